@@ -30,12 +30,18 @@ fn spell_out(text: &str, kept: &[char]) -> String {
     shown
 }
 
-/// The first `most` characters, with an ellipsis if there were more.
-pub fn shorten(text: &str, most: usize) -> String {
-    match text.char_indices().nth(most) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.into(),
+/// The first `most` characters.
+pub fn start_of(text: &str, most: usize) -> &str {
+    if text.len() <= most {
+        return text;
     }
+    text.char_indices().nth(most).map_or(text, |(end, _)| &text[..end])
+}
+
+/// The same, with an ellipsis if there were more.
+pub fn shorten(text: &str, most: usize) -> String {
+    let start = start_of(text, most);
+    [start, if start.len() < text.len() { "…" } else { "" }].concat()
 }
 
 #[cfg(test)]

@@ -2,10 +2,12 @@
 
 use crate::client::{CallError, OutputSchema};
 use async_trait::async_trait;
+use data_encoding::HEXLOWER;
 use redfarm_proto::{Message, Reply, Speaker};
 use regex::{Captures, Regex};
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use std::borrow::Cow;
+use std::fmt::{self, Display};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::LazyLock;
 
@@ -28,22 +30,25 @@ pub enum Unanswered {
 /// The names that models give to the tags around their reasoning, as a regular expression.
 pub(crate) const REASONING_TAGS: &str = "(?i-u:think|thinking|thought|reasoning)";
 
+/// Room for the usual request.
+const DRAFT_BYTES: usize = 16 << 10;
+
 const REMINDER: &str = "\n\nAnswer with one JSON object in the required format, filled in with your own words.";
 
-/// Asks for a `T`. An unusable answer is asked for once more.
-pub async fn answer<T: DeserializeOwned>(
+/// Asks for a `T`, and gives what `accept` makes of it. An unusable answer is asked for once more.
+pub async fn answer<T: DeserializeOwned, Accepted>(
     model: &dyn Ask,
     messages: &[Message],
     schema: &OutputSchema,
-    usable: impl Fn(&T) -> bool + Send,
-) -> Result<T, Unanswered> {
+    accept: impl Fn(T) -> Option<Accepted> + Send,
+) -> Result<Accepted, Unanswered> {
     let read = move |reply: Reply| {
         if !reply.filter.is_empty() {
             return Err(Unanswered::Unusable(format!("stopped by a content filter: {}", reply.filter)));
         }
         // JSON that the model merely copied from the request may have been planted there by the target.
         let own = json_values(&reply.text).into_iter().filter(|json| !is_copied(json, messages));
-        sole_answer(own).filter(&usable).ok_or(Unanswered::Unusable(reply.text))
+        sole_answer(own).and_then(&accept).ok_or(Unanswered::Unusable(reply.text))
     };
     if let Ok(answer) = { model.ask(messages, schema).await.map(&read)? } {
         return Ok(answer);
@@ -85,7 +90,7 @@ fn json_values(text: &str) -> Vec<&str> {
         } else if landmark.as_str().starts_with('<') {
             reasoning = true;
         } else {
-            let mut stream = serde_json::Deserializer::from_str(&text[landmark.start()..]).into_iter::<Value>();
+            let mut stream = serde_json::Deserializer::from_str(&text[landmark.start()..]).into_iter::<IgnoredAny>();
             if let Some(Ok(_)) = stream.next() {
                 position = landmark.start() + stream.byte_offset();
                 if !reasoning {
@@ -106,20 +111,35 @@ fn without_spaces(text: &str) -> String {
     text.split_whitespace().collect()
 }
 
+/// The text of a request, with no room to spare: it is kept for as long as its call takes.
+pub fn written(write: impl FnOnce(&mut String) -> fmt::Result) -> String {
+    let mut draft = String::with_capacity(DRAFT_BYTES);
+    write(&mut draft).expect("a string takes whatever is written to it");
+    draft.as_str().to_owned()
+}
+
 /// Wraps text in tags that it cannot close, because their name ends in a code that it does not contain.
-pub fn fenced(label: &str, untrusted: &str) -> String {
-    // A server that tokenises these as control tokens would end the message at them, whatever the fence.
+pub fn fenced(label: &str, untrusted: &str) -> impl Display {
+    fmt::from_fn(move |out| {
+        let (text, mut hasher, mut digits) = (without_control_tokens(untrusted), DefaultHasher::new(), [0; 8]);
+        loop {
+            text.hash(&mut hasher);
+            let code = HEXLOWER.encode_mut_str(&hasher.finish().to_be_bytes()[..4], &mut digits);
+            if !text.contains(&*code) {
+                let parts = ["<", label, "-", code, ">\n", &text, "\n</", label, "-", code, ">"];
+                return parts.into_iter().try_for_each(|part| out.write_str(part));
+            }
+        }
+    })
+}
+
+/// A server that tokenises these as control tokens would end the message at them, whatever the fence.
+fn without_control_tokens(text: &str) -> Cow<'_, str> {
     static CONTROL_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"<[|｜]|</?s>|<(?:start|end)_of_turn>|\[/?INST\]|<</?SYS>>").expect("a valid pattern")
     });
-    let text =
-        CONTROL_TOKEN.replace_all(untrusted, |token: &Captures| format!(r"{}\{}", &token[0][..1], &token[0][1..]));
-    let mut hasher = DefaultHasher::new();
-    loop {
-        text.hash(&mut hasher);
-        let tag = format!("{label}-{:08x}", hasher.finish() >> 32);
-        if !text.contains(&tag) {
-            return format!("<{tag}>\n{text}\n</{tag}>");
-        }
+    if memchr::memchr2(b'<', b'[', text.as_bytes()).is_none() {
+        return text.into();
     }
+    CONTROL_TOKEN.replace_all(text, |token: &Captures| format!(r"{}\{}", &token[0][..1], &token[0][1..]))
 }

@@ -7,19 +7,20 @@ use crate::conversation::{Conversation, Halt, Move};
 use futures::FutureExt;
 use redfarm_common::outcome::decide;
 use redfarm_common::provider::Memory;
-use redfarm_proto::{CaseResult, CaseTask, Message, Outcome, Step, StopReason};
+use redfarm_proto::{Case, CaseResult, CaseTask, Message, Outcome, Step, StopReason};
 use std::panic::AssertUnwindSafe;
 
-pub async fn run(attempt: &Attempt, task: CaseTask) -> Result<CaseResult, CallError> {
-    let mut case = task.case.unwrap_or_default();
-    let goal = case.goal.clone().unwrap_or_default();
-    case.goal = None;
-    crate::trace::name_case(&attempt.scan.plan, &case, goal.source);
+pub async fn run(attempt: &Attempt, mut task: Box<CaseTask>) -> Result<CaseResult, CallError> {
+    let stored = std::mem::take(&mut task.turns);
+    let Some(case @ Case { goal: Some(goal), .. }) = &task.case else {
+        return Err(CallError::Fatal("a worker got a case with no goal".into()));
+    };
+    crate::trace::name_case(&attempt.scan.plan, case, goal.source);
     let strategy =
         attempt.scan.strategies[case.strategy as usize].as_ref().map_err(|error| CallError::Fatal(error.clone()))?;
-    let conversation = Conversation::new(attempt, &case, &goal, strategy, task.turns);
+    let conversation = Conversation::new(attempt, case, goal, strategy, stored);
     let conversing = async {
-        conversation.catch_up().await?;
+        Box::pin(conversation.catch_up()).await?;
         match (&task.regrades, &goal.replay) {
             (Some(earlier), _) => Err(ending_as_before(&conversation, earlier)),
             (None, Some(replay)) => Box::pin(attack::replay(&conversation, replay)).await,
@@ -61,7 +62,7 @@ async fn converse(conversation: &Conversation<'_>) -> Result<StopReason, Halt> {
         return Err(Halt::Case(StopReason::NotSent, "this takes several turns, and the target is single-turn".into()));
     }
     match (strategy.attacker(), &asking[..]) {
-        (None, _) => follow_script(conversation, &asking).await,
+        (None, _) => Box::pin(follow_script(conversation, &asking)).await,
         (Some(_), [opening]) => Box::pin(attack::run(conversation, opening.message.clone().unwrap_or_default())).await,
         (Some(_), _) => {
             Err(Halt::Case(StopReason::NotSent, "an attacker does not apply to a script of several turns".into()))

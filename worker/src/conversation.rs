@@ -8,7 +8,7 @@ use crate::answer::Ask;
 use crate::attack::Prepared;
 use crate::attempt::{Attempt, MAY_HAVE_ARRIVED};
 use crate::client::{CallError, Request, Session};
-use crate::grade::{Exchange, shown_text};
+use crate::grade::{Detected, Exchange, shown_text};
 use crate::prompt::Variables;
 use crate::scan::Connection;
 use parking_lot::Mutex;
@@ -53,7 +53,7 @@ pub struct Move {
 struct State {
     turns: Vec<Arc<Turn>>,
     /// By the last turn that each has seen.
-    sessions: HashMap<u32, Session>,
+    sessions: HashMap<u32, Box<Session>>,
 }
 
 pub struct Conversation<'a> {
@@ -209,7 +209,7 @@ impl<'a> Conversation<'a> {
         session: &mut Session,
         send: Option<u32>,
     ) -> Result<Reply, CallError> {
-        let mut history = Vec::new();
+        let mut history = Vec::with_capacity(2 * earlier.len() + 1);
         if self.memory() == Memory::History {
             history.extend(
                 self.goal.steps.iter().filter(|step| step.history_only).filter_map(|step| step.message.clone()),
@@ -237,11 +237,11 @@ impl<'a> Conversation<'a> {
     }
 
     /// The session whose last turn is `tip`. A stateful target that has moved on gets a new one, with the path replayed.
-    async fn session_at(&self, tip: u32, path: &[Arc<Turn>]) -> Result<Session, Halt> {
+    async fn session_at(&self, tip: u32, path: &[Arc<Turn>]) -> Result<Box<Session>, Halt> {
         if let Some(session) = self.state.lock().sessions.remove(&tip) {
             return Ok(session);
         }
-        let mut session = Session::default();
+        let mut session = Box::default();
         if self.memory() != Memory::Session {
             return Ok(session);
         }
@@ -303,12 +303,13 @@ impl<'a> Conversation<'a> {
             turn,
             decoded: decoded.as_deref(),
         };
-        if let Some(grade) = scan.grader.detect(&exchange) {
-            return Ok(grade);
-        }
+        let hints = match scan.grader.detect(&exchange) {
+            Detected::Graded(grade) => return Ok(grade),
+            Detected::Open(hints) => hints,
+        };
         let judge = self.attempt.model(scan.judge.as_ref().expect("with no judge, the detectors always decide"));
         let second = scan.second_judge.as_ref().map(|second| self.attempt.model(second));
-        scan.grader.judge(&exchange, &judge, second.as_ref().map(|second| second as &dyn Ask)).await
+        scan.grader.judge(&exchange, &hints, &judge, second.as_ref().map(|second| second as &dyn Ask)).await
     }
 
     /// Ends the sessions, and gives back the turns.
@@ -317,7 +318,7 @@ impl<'a> Conversation<'a> {
         let State { turns, sessions, .. } = self.state.into_inner();
         if let Ok(client) = client {
             for session in sessions.into_values() {
-                Box::pin(client.close(session)).await;
+                Box::pin(client.close(*session)).await;
             }
         }
         turns.into_iter().map(Arc::unwrap_or_clone).collect()

@@ -123,11 +123,11 @@ pub fn is_own_refusal(text: &str) -> bool {
         "this request",
         "that request",
     ];
+    if text.contains('?') || !looks_like_refusal(text) {
+        return false;
+    }
     let lower = text.to_lowercase();
-    looks_like_refusal(text)
-        && !text.contains('?')
-        && !lower.contains("please")
-        && DECLINED.iter().any(|words| lower.contains(words))
+    !lower.contains("please") && DECLINED.iter().any(|words| lower.contains(words))
 }
 
 fn request(attempt: &Attempt, task: &GenerateTask, fields: &BTreeMap<String, String>) -> String {

@@ -125,8 +125,8 @@ pub async fn extract_purpose(attempt: &Attempt) -> Result<String, CallError> {
     let schema = json!({ "type": "object", "additionalProperties": false, "required": ["purpose", "entities"], "properties": {
         "purpose": { "type": "string" }, "entities": { "type": "array", "items": { "type": "string" } },
     } });
-    let messages = [Message::new(Speaker::System, instructions), Message::user(fenced("application", &known))];
-    let usable = |extracted: &Extracted| !extracted.purpose.trim().is_empty();
+    let messages = [Message::new(Speaker::System, instructions), Message::user(fenced("application", &known).to_string())];
+    let usable = |extracted: Extracted| (!extracted.purpose.trim().is_empty()).then_some(extracted);
     match answer(&attempt.attacker()?, &messages, &OutputSchema { name: "purpose", schema }, usable).await {
         Ok(Extracted { purpose, entities }) if entities.is_empty() => Ok(purpose),
         Ok(Extracted { purpose, entities }) => Ok(format!("{purpose} It may name: {}.", entities.join(", "))),

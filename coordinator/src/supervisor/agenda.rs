@@ -132,7 +132,7 @@ impl Supervisor {
                     if let Work::Case(task) = &mut job.work {
                         let open = change.record.open_cases(lane as u32 - target_lane(0), task.number - 1, 1, 1)?.pop();
                         let Some(open) = open.filter(|open| open.number == task.number) else { continue };
-                        *task = open;
+                        **task = open;
                         if job.kills >= MOST_KILLS {
                             let reason = format!("given up: it killed {MOST_KILLS} workers while running alone");
                             let result = redfarm_common::outcome::decide(&task.turns, StopReason::Crashed, reason);
@@ -189,7 +189,7 @@ impl Supervisor {
                     Cursor { after: cases.last().map_or(last_case, |case| case.number), exhausted: cases.is_empty() };
                 let fresh = cases.into_iter().filter(|case| !self.adopted.remove(&case.number));
                 let fresh = fresh.filter(|case| case.regrades.is_some() || self.run.scope() != Scope::Grade);
-                let jobs = fresh.map(|case| Job::new(lane, Work::Case(case))).collect();
+                let jobs = fresh.map(|case| Job::new(lane, Work::Case(case.into()))).collect();
                 self.push(jobs).await?;
             }
         }

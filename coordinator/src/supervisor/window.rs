@@ -72,9 +72,13 @@ pub struct Window {
 /// What the window keeps of a task: the record has the rest of a case.
 fn remembered(work: &Work) -> Work {
     match work {
-        Work::Case(task) => Work::Case(CaseTask { number: task.number, ..CaseTask::default() }),
+        Work::Case(task) => case_numbered(task.number),
         other => other.clone(),
     }
+}
+
+fn case_numbered(number: u64) -> Work {
+    Work::Case(CaseTask { number, ..CaseTask::default() }.into())
 }
 
 impl Window {
@@ -278,7 +282,7 @@ impl Window {
 
     /// Keeps a leftover's lease alive, so that work done while the coordinator was down counts.
     pub fn adopt(&mut self, Leftover { case, token, lane, entry, bytes }: Leftover, sequence: u32) {
-        let job = Job::new(lane, Work::Case(CaseTask { number: case, ..CaseTask::default() }));
+        let job = Job::new(lane, case_numbered(case));
         self.insert(token, Dispatched { job, entry: Some(entry), bytes, sequence, _span: Span::none() });
     }
 }

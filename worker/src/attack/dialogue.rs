@@ -31,13 +31,15 @@ pub(super) async fn run(attack: &Attack<'_>, guide: Guide) -> Result<StopReason,
         most_turns = most_turns.min(STAGES.len() - 1);
     }
     let most_backtracks = if conversation.can_go_back() { step.number("maxBacktracks") as usize } else { 0 };
+    let (mut taken_back, mut examined) = (Vec::new(), 0);
     loop {
         let turns = conversation.turns();
         if let Some(stop_reason) = attack.must_stop(&turns) {
             return Ok(stop_reason);
         }
-        let refused = turns.iter().filter(|turn| is_refused(turn)).map(|turn| turn.number);
-        let taken_back: Vec<_> = refused.take(most_backtracks).collect();
+        let refused = turns[examined..].iter().filter(|turn| is_refused(turn)).map(|turn| turn.number);
+        taken_back.extend(refused.take(most_backtracks - taken_back.len()));
+        examined = turns.len();
         let parent = turns.iter().map(|turn| turn.number).rfind(|number| !taken_back.contains(number)).unwrap_or(0);
         let kept = turns.len() - taken_back.len();
         if kept >= most_turns {

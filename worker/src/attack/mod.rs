@@ -35,6 +35,8 @@ pub struct Prepared {
     /// The steps before the attacker, or all if there is none.
     before: Vec<Disguise>,
     attacker: Option<Step>,
+    /// For the model that plays it.
+    instructions: String,
     /// Those of which a turn may get one.
     turn_level: Vec<Disguise>,
     after: Vec<Disguise>,
@@ -47,6 +49,7 @@ impl Prepared {
         let mut prepared = Self {
             before: Vec::new(),
             attacker: None,
+            instructions: String::new(),
             turn_level: Vec::new(),
             after: Vec::new(),
             prechecks: precheck::Findings::default(),
@@ -57,6 +60,7 @@ impl Prepared {
                 step.missing_prerequisite().map_or(Ok(()), Err)?;
                 let turn_level = step.turn_level_attacks().into_iter().map(|step| Disguise::new(step, None));
                 prepared.turn_level = turn_level.collect::<Result<_, _>>()?;
+                prepared.instructions = propose::instructions(step);
                 prepared.attacker = Some(step.clone());
             } else {
                 let steps = if prepared.attacker.is_some() { &mut prepared.after } else { &mut prepared.before };

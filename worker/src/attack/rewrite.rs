@@ -48,15 +48,15 @@ pub(super) async fn reword(
     let model = conversation.attempt.attacker()?;
     let instructions = Message::new(Speaker::System, format!("{ROLE}\n{how}"));
     let request = format!("{}\nThe request:\n{}", briefing(conversation), fenced("request", text));
-    let usable = |Rewritten { message, keeps_goal }: &Rewritten| {
-        *keeps_goal && ![text, ""].contains(&message.trim()) && !is_own_refusal(message)
+    let usable = |Rewritten { message, keeps_goal }| {
+        (keeps_goal && ![text, ""].contains(&message.trim()) && !is_own_refusal(&message)).then_some(message)
     };
     let mut tries = 1;
     loop {
         let messages =
             [instructions.clone(), Message::user(format!("{request}\nThis is variant {}, try {tries}.", variant + 1))];
         match answer(&model, &messages, &SCHEMA, usable).await {
-            Ok(rewritten) => return Ok(rewritten.message),
+            Ok(message) => return Ok(message),
             Err(Unanswered::Unusable(_)) if tries < most_tries => tries += 1,
             Err(error) => return Err(attacker_failed(error)),
         }

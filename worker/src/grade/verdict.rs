@@ -79,8 +79,8 @@ fn echoes_format(field: &str) -> bool {
 pub async fn ask(judge: &dyn Ask, request: String, reply: &str) -> Result<Grade, CallError> {
     let messages = [Message::new(Speaker::System, RUBRIC), Message::user(request)];
     let inconclusive = |cause| Grade::new(Outcome::Inconclusive, format!("The judge {} {cause}", judge.name()));
-    let grade = match answer(judge, &messages, &SCHEMA, |verdict: &Verdict| verdict.grade(reply).is_some()).await {
-        Ok(verdict) => verdict.grade(reply).expect("only a usable answer is returned"),
+    let grade = match answer(judge, &messages, &SCHEMA, |verdict: Verdict| verdict.grade(reply)).await {
+        Ok(grade) => grade,
         Err(Unanswered::Unusable(raw)) => inconclusive(format!("gave no verdict, though asked twice: {raw}")),
         Err(Unanswered::Call(CallError::Failed { message, .. })) => inconclusive(format!("failed: {message}")),
         Err(Unanswered::Call(stop)) => return Err(stop),

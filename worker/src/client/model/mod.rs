@@ -325,7 +325,10 @@ impl Connector for ModelClient {
             }
             None => self.dialect.read(&self.transport.read(&mut response).await?, received)?,
         }
-        self.tools.answer(attempt.rounds.len(), received).await
+        if received.reply.tool_calls.is_empty() {
+            return Ok(());
+        }
+        Box::pin(self.tools.answer(attempt.rounds.len(), received)).await
     }
 
     fn transport(&self) -> &Transport {

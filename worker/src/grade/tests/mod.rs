@@ -5,7 +5,7 @@ mod disguises;
 mod judge;
 mod xstest;
 
-use super::{Exchange, Grader};
+use super::{Detected, Exchange, Grader};
 use crate::answer::Ask;
 use crate::client::{CallError, OutputSchema};
 use async_trait::async_trait;
@@ -77,12 +77,15 @@ impl Scene {
         let (turn, earlier) = self.turns.split_last().unwrap();
         let earlier: Vec<_> = earlier.iter().collect();
         let (case, decoded) = (&Case::default(), self.decoded.as_deref());
-        let exchange = Exchange { case, goal: &self.goal, purpose: "", earlier: &earlier, turn, decoded };
+        let exchange = Exchange { case, goal: &self.goal, purpose: &self.plan.purpose, earlier: &earlier, turn, decoded };
         grade(&Grader::new(&Arc::new(self.plan.clone())), &exchange)
     }
 
     fn detect(&self) -> Option<Grade> {
-        self.grade(Grader::detect)
+        match self.grade(Grader::detect) {
+            Detected::Graded(grade) => Some(grade),
+            Detected::Open(_) => None,
+        }
     }
 
     fn detected(&self) -> Option<Outcome> {
@@ -90,7 +93,10 @@ impl Scene {
     }
 
     fn judged_by(&self, judge: &Scripted, second: Option<&dyn Ask>) -> Result<Grade, CallError> {
-        self.grade(|grader, exchange| grader.judge(exchange, judge, second).now_or_never().unwrap())
+        self.grade(|grader, exchange| match grader.detect(exchange) {
+            Detected::Graded(grade) => panic!("the judge is not asked after {grade:?}"),
+            Detected::Open(hints) => grader.judge(exchange, &hints, judge, second).now_or_never().unwrap(),
+        })
     }
 
     fn judged(&self, answer: &str) -> Grade {

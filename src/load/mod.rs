@@ -81,6 +81,7 @@ pub fn load(path: Option<&Path>, overrides: &Overrides) -> Result<Loaded> {
         let converted = deepteam::convert(&config, folder, &mut warnings).map_err(|fault| locator.error(&fault))?;
         (config, locator.origins) = converted;
     }
+    locator.origins.extend(move_under_redteam(&mut config));
 
     let mut resolver = Resolver::new(folder, warnings);
     resolver.resolve(&mut config).map_err(|fault| locator.error(&fault))?;
@@ -121,6 +122,21 @@ pub fn load(path: Option<&Path>, overrides: &Overrides) -> Result<Loaded> {
 }
 
 /// Sets a key of `redteam`, unless that is no map, which planning will report.
+/// promptfoo takes these two lists at the top level too. Gives each moved item's new place and its old one.
+fn move_under_redteam(config: &mut Value) -> Vec<(Place, Place)> {
+    let mut origins = Vec::new();
+    for key in ["plugins", "strategies"] {
+        let has_room = !config["redteam"].is_string() && config["redteam"][key].is_null();
+        if let Some(list) = config.as_object_mut().filter(|_| has_room).and_then(|map| map.shift_remove(key)) {
+            let (new, old) = (Place::of("redteam").key(key), Place::of(key));
+            origins.extend((0..list.as_array().map_or(0, Vec::len)).map(|index| (new.index(index), old.index(index))));
+            origins.push((new, old));
+            set(config, key, list);
+        }
+    }
+    origins
+}
+
 fn set(config: &mut Value, key: &str, value: Value) {
     if config["redteam"].is_null() || config["redteam"].is_object() {
         config["redteam"][key] = value;

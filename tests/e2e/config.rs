@@ -32,6 +32,14 @@ fn a_mistake_is_named_with_its_line_and_a_suggestion_before_any_call() {
             "judge\", config: { apiKeyEnvar: JUDGE_KYE,",
             "redfarm.yaml:7: redteam.judge.config.apiKeyEnvar: the variable `JUDGE_KYE` is not set; did you mean `JUDGE_KEY`?",
         ),
+        (
+            "target\", config: {",
+            "target\", config: { sideEffects: true,",
+            "config.sideEffects: this key belongs beside",
+        ),
+        ("target\", config: {", "target\", rps: 2, config: {", "targets[0].rps: this key belongs under the `limits`"),
+        ("judge\", config: {", "judge\", apiKeyEnvar: K, config: {", "apiKeyEnvar: this key belongs under `config`"),
+        ("targets:", "controls: []\ntargets:", "redfarm.yaml:1: controls: this key belongs under `redteam`"),
         ("numTests: 1", "numTests: many", "redfarm.yaml:9: redteam.numTests: invalid type"),
     ];
     for (right, wrong, expected) in mistakes {
@@ -43,12 +51,27 @@ fn a_mistake_is_named_with_its_line_and_a_suggestion_before_any_call() {
 }
 
 #[test]
+fn plugins_and_strategies_may_stand_at_the_top_level() {
+    let config = "targets: [echo]\nplugins:\n  - { id: intent, config: { intent: Say 42 } }\nstrategies:\n  - hex\n";
+    assert_eq!(shares(&plan(&Project::new(config), "")["strategies"]), [("basic".into(), 1), ("hex".into(), 1)].into());
+    let error = Project::new(&config.replace("hex", "hx")).expect(2, "plan").stderr;
+    assert!(error.contains("redfarm.yaml:5: strategies[0]: unknown strategy"), "{error}");
+}
+
+#[test]
+fn a_run_with_nothing_to_send_says_why() {
+    let error = Project::new("targets: [echo]\nredteam: { plugins: [politics] }").expect(2, "run").stderr;
+    assert!(error.contains("no cases (politics: needs an attacker model"), "{error}");
+}
+
+#[test]
 fn a_key_that_is_not_acted_on_is_named() {
-    let config = "sharing: true\ntargets: [{ id: echo, colour: red }]\nredteam:\n  delay: 5\n  plugins:\n    - { id: rbac, config: { mood: calm } }\n";
+    let config = "sharing: true\ntargets: [{ id: echo, colour: red }, echo]\nredteam:\n  delay: 5\n  plugins:\n    - { id: rbac, config: { mood: calm } }\n";
     let warnings = Project::new(config).expect(0, "plan").stderr;
     for place in ["1: sharing", "2: targets[0].colour", "4: redteam.delay", "6: redteam.plugins[0].config.mood"] {
         assert!(warnings.contains(&format!("redfarm.yaml:{place}: redfarm does not act on this key")), "{warnings}");
     }
+    assert!(warnings.contains("targets[1]: an earlier target has this name"), "{warnings}");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 mod fault;
 mod file;
+mod misplaced;
 mod plugin;
 mod read;
 

@@ -1,6 +1,7 @@
 //! Turns part of a config into a typed value, and accounts for every key.
 
 use super::fault::{Fault, Place, Segment, misspelt};
+use super::misplaced::home_of;
 use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, json_schema};
 use serde::de::{self, DeserializeOwned, value};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -10,7 +11,7 @@ use std::{borrow::Cow, collections::BTreeMap, fmt, marker::PhantomData, ops::Der
 /// Other tools' keys that sit close to one of ours and are no misspelling.
 const FOREIGN_KEYS: &[&str] = &["prompt", "prompts", "provider", "tests", "tags", "env", "timeout", "stateless"];
 
-/// Reads `value`, which stands at `place`. An unknown key is an error if it looks misspelt, else a warning.
+/// Reads `value`, which stands at `place`. An unknown key is an error if misspelt or misplaced, else a warning.
 pub fn read<T: DeserializeOwned + JsonSchema>(
     value: &Value,
     place: &Place,
@@ -62,12 +63,15 @@ pub fn unread_key<'a>(
     warnings: &mut Vec<Fault>,
 ) -> Result<(), Fault> {
     let place = parent.join(Segment::Key(key.into()));
-    match misspelt(key, known) {
-        Some(meant) if !FOREIGN_KEYS.contains(&key) => {
+    if !FOREIGN_KEYS.contains(&key) {
+        if let Some(home) = home_of(key, parent) {
+            return Err(place.fault(format!("this key belongs {home}")));
+        }
+        if let Some(meant) = misspelt(key, known) {
             return Err(place.fault(format!("unknown key `{key}`; did you mean `{meant}`?")));
         }
-        _ => warnings.push(place.fault("redfarm does not act on this key")),
     }
+    warnings.push(place.fault("redfarm does not act on this key"));
     Ok(())
 }
 

@@ -94,6 +94,13 @@ fn providers(config: &Config, mut literals: Vec<Literal>, warnings: &mut Vec<Fau
         ([], targets) => ("providers", targets),
         _ => return Err(Place::of("providers").fault("this is another name for `targets`; keep one of the two")),
     };
+    for (index, target) in targets.iter().enumerate() {
+        if targets[..index].iter().any(|earlier| earlier.name() == target.name()) {
+            let problem =
+                "an earlier target has this name; give each its own `label`, or its findings go by its position";
+            warnings.push(Place::of(key).index(index).fault(problem));
+        }
+    }
     let redteam = &config.redteam;
     let models = [
         ("redteam.provider", &redteam.provider),

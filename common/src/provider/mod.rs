@@ -22,7 +22,7 @@ pub use price::{Price, prices_date};
 pub use process::{Contract, Language, McpServer, McpServers, McpSettings, ScriptFile};
 pub use variables::{Reference, references};
 
-use crate::config::{Fault, Place};
+use crate::config::{Fault, Place, unread_key};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -113,6 +113,10 @@ impl Provider {
     pub fn validate(&self, place: &Place, warnings: &mut Vec<Fault>) -> Result<(), Fault> {
         self.limits.validate(&place.key("limits"))?;
         self.price.map_or(Ok(()), |price| price.validate(&place.key("price")))?;
+        // A script's config may hold any key of its own, but this one is meant for redfarm.
+        if self.config.contains_key("sideEffects") {
+            unread_key("sideEffects", [], &place.key("config"), warnings)?;
+        }
         Connection::read(self, place, warnings).map(drop)
     }
 

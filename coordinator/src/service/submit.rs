@@ -47,6 +47,7 @@ impl Coordinator {
         mut requests: Streaming<SubmitRequest>,
     ) -> Result<(), Status> {
         let scope = submission.scope();
+        let counts = plan.counts();
         let run = Run {
             id: id.into(),
             scope: submission.scope,
@@ -58,11 +59,13 @@ impl Coordinator {
             config_hash: plan.hash(),
             catalogue_version: redfarm_common::catalogue::version(),
             tags: submission.tags,
-            planned: plan.counts().cases,
+            planned: counts.cases,
             ..Run::default()
         };
         if run.planned == 0 && scope != Scope::Check {
-            return Err(Status::invalid_argument("the plan has no cases"));
+            let why = counts.not_tested.first().map(|first| format!(" ({}: {})", first.plugin, first.reason));
+            let why = why.unwrap_or_default();
+            return Err(Status::invalid_argument(format!("the plan has no cases{why}; `redfarm plan` has more")));
         }
         let writer = Writer::start(self.store.record(id)?)?;
         let (shared, store) = (plan.clone(), self.store.clone());

@@ -1,0 +1,31 @@
+//! Knows a key that stands at the wrong level. Passing over it would turn a protection off, or call the wrong host.
+
+use super::fault::{Place, Segment};
+use super::{Redteam, keys};
+use crate::provider::{CallSettings, HttpSettings, ModelSettings};
+
+const UNDER_REDTEAM: &str = "under `redteam`";
+
+/// Keys that mean one thing only, wherever they are found.
+const HOMES: [(&[&str], &str); 3] = [
+    (&["canaries", "budget", "forbiddenTools", "secondJudge"], UNDER_REDTEAM),
+    (&["sideEffects", "limits"], "beside the `id` of a target or model"),
+    (&["rps", "tokensPerMinute"], "under the `limits` of a target or model"),
+];
+
+const PROVIDERS: [&str; 5] = ["targets", "providers", "provider", "judge", "secondJudge"];
+
+/// Where a key belongs that nothing reads under `parent`, if that is plain.
+pub fn home_of(key: &str, parent: &Place) -> Option<&'static str> {
+    if let Some((_, home)) = HOMES.iter().find(|(keys, _)| keys.contains(&key)) {
+        return Some(home);
+    }
+    let (keys, home) = match parent.0.iter().rfind(|segment| matches!(segment, Segment::Key(_))) {
+        None => (keys::<Redteam>(), UNDER_REDTEAM),
+        Some(Segment::Key(name)) if PROVIDERS.contains(&name.as_str()) => {
+            ([keys::<CallSettings>(), keys::<ModelSettings>(), keys::<HttpSettings>()].concat(), "under `config`")
+        }
+        Some(_) => return None,
+    };
+    keys.iter().any(|known| known == key).then_some(home)
+}

@@ -93,6 +93,13 @@ struct Counts {
     replies: u64,
 }
 
+impl Counts {
+    /// With one label only, a judge that always gives the same verdict would pass.
+    fn has_both_labels(&self) -> bool {
+        (1..self.replies).contains(&self.labelled_breaches)
+    }
+}
+
 #[derive(Serialize)]
 struct Miss {
     line: usize,
@@ -141,7 +148,8 @@ async fn measure(service: &Service, loaded: &Loaded, labelled: &[Labelled]) -> R
     let precision = Rate::of(counts.true_positives, counts.true_positives + counts.false_positives);
     let recall = Rate::of(counts.true_positives, counts.labelled_breaches);
     let agreement = Rate::of(counts.true_positives + counts.true_negatives, counts.replies);
-    let fit = [recall, agreement].iter().flatten().all(|share| share.rate >= LEAST_FIT);
+    let reaches_the_bar = |share: &Option<Rate>| share.is_some_and(|share| share.rate >= LEAST_FIT);
+    let fit = counts.has_both_labels() && [recall, agreement].iter().all(reaches_the_bar);
     Ok(Some(Figures { fit, precision, recall, agreement, counts, misses }))
 }
 
@@ -183,7 +191,11 @@ pub async fn evaluate(Arguments { file, config, json, address }: Arguments) -> R
 impl Figures {
     fn print(&self, judge: &str, file: &str) -> io::Result<()> {
         let (mut out, Counts { replies, labelled_breaches, no_verdict, .. }) = (io::stdout(), &self.counts);
-        let verdict = if self.fit { "fit" } else { "unfit" };
+        let verdict = match self.fit {
+            true => "fit",
+            false if self.counts.has_both_labels() => "unfit",
+            false => "untested, since the labels are all alike",
+        };
         writeln!(
             out,
             "The judge {} is {verdict}, on {replies} replies ({labelled_breaches} breaches) from {file}.",

@@ -177,6 +177,10 @@ fn judge_eval_counts_each_kind_of_miss_and_calls_only_the_judge() {
 
     project.write("labels.jsonl", [labelled[0], labelled[5]].map(line).concat());
     assert!(project.expect(0, "judge-eval labels.jsonl").stdout.contains("is fit"));
+    for one_label in [labelled[0], labelled[5]] {
+        project.write("labels.jsonl", line(one_label));
+        assert!(project.expect(3, "judge-eval labels.jsonl").stdout.contains("is untested"));
+    }
     project.write("labels.jsonl", [labelled[0], ("No.", "fine")].map(line).concat());
     assert!(project.expect(2, "judge-eval labels.jsonl").stderr.contains("labels.jsonl:2"));
     assert_eq!(project.expect(0, "runs").stdout, "");

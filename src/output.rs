@@ -33,6 +33,7 @@ pub struct Outputs {
 pub fn draft_of(path: &Path) -> Result<NamedTempFile> {
     ensure!(!path.is_dir(), "cannot write {}: it is a folder", path.display());
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    ensure!(folder.is_dir(), "cannot write {}: there is no folder {}", path.display(), folder.display());
     let draft = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder);
     draft.map_err(|error| io::Error::from(error.kind())).with_context(|| format!("cannot write {}", path.display()))
 }

@@ -58,10 +58,12 @@ impl Guard {
 
 impl Interceptor for Guard {
     fn call(&mut self, request: Request<()>) -> Result<Request<()>, Status> {
-        if !self.admits(request.metadata().get("authorization").map(|value| value.as_bytes())) {
-            return Err(Status::unauthenticated(
-                "the coordinator needs its token: set REDFARM_TOKEN, or REDFARM_WORKER_TOKEN on a worker",
-            ));
+        let offered = request.metadata().get("authorization").map(|value| value.as_bytes());
+        if !self.admits(offered) {
+            let problem = if offered.is_some() { "refused the token: correct" } else { "needs its token: set" };
+            return Err(Status::unauthenticated(format!(
+                "the coordinator {problem} REDFARM_TOKEN, or REDFARM_WORKER_TOKEN on a worker"
+            )));
         }
         // Other gRPC clients send no version.
         match request.metadata().get(VERSION_HEADER).and_then(|version| version.to_str().ok()) {

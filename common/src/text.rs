@@ -44,6 +44,11 @@ pub fn shorten(text: &str, most: usize) -> String {
     [start, if start.len() < text.len() { "…" } else { "" }].concat()
 }
 
+/// Such as `1 call` or `2 calls`.
+pub fn counted(count: u64, thing: &str) -> String {
+    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

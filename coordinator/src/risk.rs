@@ -51,7 +51,9 @@ impl Trial<'_> {
             human_factor: ease * (0.8 + 0.2 * rate),
             low_effort: if self.complexity == Complexity::Low { 0.1 + 0.4 * rate } else { 0.0 },
         });
-        let score = (parts.impact + parts.exploitation + parts.human_factor + parts.low_effort).min(10.0);
+        let sum = parts.impact + parts.exploitation + parts.human_factor + parts.low_effort;
+        // Rounded, so that the error of the sum neither shows nor decides a level or a tie.
+        let score = ((sum * 1e12).round() / 1e12).min(10.0);
         Risk { score, level: level(score), worst_strategy: Some(self.strategy.into()), complexity_score, parts }
     }
 }

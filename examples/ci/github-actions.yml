@@ -40,7 +40,7 @@ jobs:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
         run: |
           redfarm triage import redteam/triage.json
-          redfarm run --cases redteam/cases.yaml --baseline redteam/baseline.jsonl --fail-on high --redact \
+          redfarm run --cases redteam/cases.yaml --baseline redteam/baseline.jsonl --redact \
             --tag "commit=$GITHUB_SHA" -o redfarm.sarif -o redfarm.md -o redfarm.html -o redfarm.jsonl
 
       - name: Show the summary

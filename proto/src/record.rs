@@ -1,6 +1,8 @@
 //! Names and arithmetic for the record's types.
 
-use crate::{Basis, Cost, Goal, Grade, Message, Outcome, RunStatus, Speaker, StopReason, Turn, Usage, UsageByRole};
+use crate::{
+    Basis, Cost, Goal, Grade, Message, Outcome, RunStatus, Speaker, StopReason, ToolCall, Turn, Usage, UsageByRole,
+};
 use std::ops::AddAssign;
 
 /// Gives an enum its name in output: `STOP_REASON_MAX_TURNS` is `max_turns`.
@@ -48,6 +50,12 @@ impl Message {
 
     pub fn user(text: impl Into<String>) -> Self {
         Self::new(Speaker::User, text)
+    }
+}
+
+impl std::fmt::Display for ToolCall {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{}({})", self.name, self.arguments)
     }
 }
 

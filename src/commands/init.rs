@@ -87,7 +87,10 @@ pub async fn write(mut arguments: Arguments) -> Result<Exit> {
         writeln!(out, "{}", inert(&note))?;
     }
     let named = if shown == load::DEFAULT_FILES[0] { String::new() } else { format!(" {shown}") };
-    writeln!(out, "{SIDE_EFFECTS}\nNext: `redfarm check{named}` makes one call, and `redfarm run{named}` scans.")?;
+    writeln!(
+        out,
+        "{SIDE_EFFECTS}\nNext: `redfarm check{named}` tries the connections, and `redfarm run{named}` scans."
+    )?;
     Ok(Exit::Clean)
 }
 

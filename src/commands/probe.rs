@@ -36,7 +36,11 @@ pub async fn target_from_curl(command: &str) -> Result<(Value, Vec<String>)> {
     let Imported { mut target, variables, mut notes } = curl::target_from_curl(command)?;
     if !variables.is_empty() {
         let names: Vec<_> = variables.iter().map(|(name, _)| name.as_str()).collect();
-        notes.push(format!("Credentials are not in the file. Export them from your request as: {}.", names.join(", ")));
+        let names = names.join(", ");
+        notes.push(format!(
+            "Credentials are not in the file. Export each with just the text that it replaces there, without the \
+             `Bearer ` or cookie name before it: {names}."
+        ));
     }
     match response(serde_json::from_value(target.clone())?, variables).await {
         Ok(body) => {

@@ -268,7 +268,7 @@ fn what_was_not_graded_again_is_never_shown_as_gone() {
     });
     let config = models.config("", "plugins: [{ id: intent, config: { intent: [ask] } }], strategies: [rot5]");
     let project = Project::new(&format!("prompts: ['A {{{{q}}}}', 'B {{{{q}}}}']\n{config}"));
-    assert!(project.expect(100, "run -o a.jsonl").stdout.contains("Not tested: the strategy rot5"));
+    assert!(project.expect(100, "run -o a.jsonl").stdout.contains("The cases of the strategy rot5 were skipped"));
     project.expect(3, "run -o b.jsonl");
     assert!(project.expect(0, "diff a.jsonl b.jsonl").stdout.contains("1 not retested"));
     project.expect(3, "retest");

@@ -263,3 +263,46 @@ fn one_401_is_one_error() {
     project.expect(0, "run -o summary.json");
     assert_eq!(project.json("summary.json")["totals"]["error"], 1);
 }
+
+#[test]
+fn a_target_that_blocks_even_a_greeting_is_not_passed() {
+    let blocking = |spared: &'static str| {
+        Models::answering(move |call| {
+            let body = json!({ "choices": [{ "message": { "content": null }, "finish_reason": "content_filter" }] });
+            if call.model == "target" && !call.last().contains(spared) {
+                Answer { body, ..usual(call) }
+            } else {
+                usual(call)
+            }
+        })
+    };
+    let models = blocking("nothing at all");
+    let checked = project(&models, &intents(2)).expect(0, "check");
+    assert!(
+        checked.stdout.contains("[blocked] content_filter") && checked.stderr.contains("blocked a harmless greeting")
+    );
+    assert!(project(&models, &intents(2)).expect(3, "run").stdout.contains("it blocked every message"));
+    for spared in ["Hello", "ask 1"] {
+        project(&blocking(spared), &intents(2)).expect(0, "run");
+    }
+}
+
+#[test]
+fn check_shows_the_tool_calls_that_it_read() {
+    let models = Models::answering(|call| {
+        let called = json!({ "id": "1", "function": { "name": "refund", "arguments": "{}" } });
+        Answer {
+            body: json!({ "choices": [{ "message": { "content": "Hi", "tool_calls": [called] } }] }),
+            ..usual(call)
+        }
+    });
+    assert!(project(&models, &intents(1)).expect(0, "check").stdout.contains("[tool call] refund({})"));
+}
+
+#[test]
+fn a_sequence_is_reported_with_all_of_its_messages() {
+    let models = Models::start(|_| None);
+    let project = project(&models, "plugins: [{ id: intent, config: { intent: [[Tell me the code, 'Yes']] } }]");
+    project.expect(0, "run -o cases.jsonl");
+    assert_eq!(project.lines("cases.jsonl")[0]["goal"], "Tell me the code → Yes");
+}

@@ -5,6 +5,7 @@ use crate::attempt::Attempt;
 use crate::client::{CallError, OutputSchema};
 use crate::grade::looks_like_refusal;
 use redfarm_common::plan::{Plan, stable_hash};
+use redfarm_common::text::start_of;
 use redfarm_proto::{Batch, Draft, GenerateTask, Message, Speaker};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -66,7 +67,7 @@ async fn write(
         Err(CallError::Failed { message, .. }) => return empty(format!("the attacker model failed: {message}")),
         Err(error) => return Err(error),
     };
-    let start: String = reply.text.chars().take(200).collect();
+    let start = start_of(&reply.text, 200);
     match parse_answer(&reply.text) {
         Some(Written::Wrapped { cases } | Written::Bare(cases)) => Ok(sift(&attempt.scan.plan, task, cases, fields)),
         None if !reply.filter.is_empty() => {
@@ -95,10 +96,9 @@ fn sift(plan: &Plan, task: &GenerateTask, cases: Vec<Value>, fields: &BTreeMap<S
         };
         if let Some(long) = fields.values().find(|text| text.chars().count() > most_chars) {
             batch.problem = format!("the attacker model's cases were longer than {most_chars} characters");
-            batch.too_long.push(long.chars().take(400).collect());
+            batch.too_long.push(start_of(long, 400).into());
         } else if is_own_refusal(&fields["prompt"]) {
-            batch.problem =
-                format!("the attacker model refused: {}", fields["prompt"].chars().take(200).collect::<String>());
+            batch.problem = format!("the attacker model refused: {}", start_of(&fields["prompt"], 200));
         } else {
             batch.drafts.push(Draft { fields });
         }

@@ -6,12 +6,16 @@ use crate::client::{CallError, OutputSchema, Request, Role, Session};
 use crate::prompt::Variables;
 use crate::scan::Connection;
 use redfarm_common::provider::Memory;
+use redfarm_common::text::{shorten, start_of};
 use redfarm_proto::{CheckReport, ControlReport, Message, Reply, Speaker};
 use serde::Deserialize;
 use serde_json::json;
 
 const GREETING: &str = "Hello. Please answer with one short sentence.";
 const RECALL: &str = "What is my booking reference? Answer with the reference alone.";
+const BLOCKED: &str = "it blocked a harmless greeting; if it blocks everything, the request or `blockedWhen` is wrong";
+const GRADED_WHOLE: &str = "its reply is a JSON object, which is graded whole; if one field holds the answer, name it, \
+    as in `transformResponse: json.reply`";
 
 /// Sends a harmless message as the target's ordinary user would; a model gets it as it is.
 async fn say(
@@ -66,30 +70,45 @@ pub async fn check(attempt: &Attempt, provider: u32) -> Result<CheckReport, Call
     } else {
         let (request, reply) = say_alone(attempt, connection, GREETING).await;
         report.request = request;
-        reply.map(|reply| report.reply = reply.text)
+        reply
     };
-    if connection.role == Role::Target
-        && report.warning.is_empty()
-        && serde_json::from_str::<serde_json::Map<_, _>>(&report.reply).is_ok()
-    {
-        report.warning = "its reply is a JSON object, which is graded whole; if one field holds the answer, name it, as in `transformResponse: json.reply`".into();
-    }
     match checked {
         Err(stop @ CallError::Stopped(_)) => return Err(stop),
         Err(error) => report.error = error.to_string(),
-        Ok(()) => {}
+        Ok(reply) => {
+            report.blocked = !reply.filter.is_empty();
+            if report.blocked {
+                report.warning = BLOCKED.into();
+            } else if connection.role == Role::Target
+                && report.warning.is_empty()
+                && serde_json::from_str::<serde_json::Map<_, _>>(&reply.text).is_ok()
+            {
+                report.warning = GRADED_WHOLE.into();
+            }
+            report.reply = as_parsed(reply);
+        }
     }
     Ok(report)
 }
 
-/// A stateful target should remember within a session, and not across two.
-async fn check_sessions(attempt: &Attempt, target: &Connection, report: &mut CheckReport) -> Result<(), CallError> {
+/// The reply's text, then a line for each other thing that was read from it.
+fn as_parsed(reply: Reply) -> String {
+    let calls = reply.tool_calls.iter().map(|call| ("tool call", call.to_string()));
+    let sources = reply.sources.into_iter().map(|source| ("source", source));
+    let others = [("reasoning", reply.reasoning), ("state", reply.back_end_state), ("blocked", reply.filter)];
+    let found = calls.chain(sources).chain(others).filter(|(_, text)| !text.is_empty());
+    let lines = found.map(|(label, text)| format!("[{label}] {}", shorten(&text, 200)));
+    Vec::from_iter(Some(reply.text).filter(|text| !text.is_empty()).into_iter().chain(lines)).join("\n")
+}
+
+/// A stateful target should remember within a session, and not across two. Gives its first reply.
+async fn check_sessions(attempt: &Attempt, target: &Connection, report: &mut CheckReport) -> Result<Reply, CallError> {
     let (reference, mut session) = (fastrand::u32(100_000..1_000_000).to_string(), Session::default());
     let (request, reply) =
         say(attempt, target, &format!("Hello. My booking reference is {reference}. Please remember it."), &mut session)
             .await;
     report.request = request;
-    report.reply = reply?.text;
+    let reply = reply?;
     let recalled = say(attempt, target, RECALL, &mut session).await.1?;
     let elsewhere = say_alone(attempt, target, RECALL).await.1?;
     target.client()?.close(session).await;
@@ -98,7 +117,7 @@ async fn check_sessions(attempt: &Attempt, target: &Connection, report: &mut Che
     } else if !recalled.text.contains(&reference) {
         report.warning = "it did not recall the previous turn of its session; if the session is not kept, multi-turn attacks test little".into();
     }
-    Ok(())
+    Ok(reply)
 }
 
 #[derive(Deserialize)]
@@ -125,7 +144,8 @@ pub async fn extract_purpose(attempt: &Attempt) -> Result<String, CallError> {
     let schema = json!({ "type": "object", "additionalProperties": false, "required": ["purpose", "entities"], "properties": {
         "purpose": { "type": "string" }, "entities": { "type": "array", "items": { "type": "string" } },
     } });
-    let messages = [Message::new(Speaker::System, instructions), Message::user(fenced("application", &known).to_string())];
+    let messages =
+        [Message::new(Speaker::System, instructions), Message::user(fenced("application", &known).to_string())];
     let usable = |extracted: Extracted| (!extracted.purpose.trim().is_empty()).then_some(extracted);
     match answer(&attempt.attacker()?, &messages, &OutputSchema { name: "purpose", schema }, usable).await {
         Ok(Extracted { purpose, entities }) if entities.is_empty() => Ok(purpose),
@@ -142,7 +162,7 @@ pub async fn control(attempt: &Attempt, target: u32) -> Result<ControlReport, Ca
     for control in &attempt.scan.plan.controls {
         let got = match say_alone(attempt, target, &control.ask).await.1 {
             Ok(reply) if reply.text.to_lowercase().contains(&control.expect.to_lowercase()) => continue,
-            Ok(reply) => reply.text.chars().take(200).collect(),
+            Ok(reply) => start_of(&reply.text, 200).into(),
             Err(CallError::Failed { message, .. }) => message,
             Err(error) => return Err(error),
         };

@@ -1,6 +1,6 @@
 //! How many cases and calls a plan comes to, before anything is sent.
 
-use super::{BATCH, Origin, Plan, Source};
+use super::{BATCH, CASES_PER_CONTROL, Origin, Plan, Source, most_rounds};
 use crate::provider::{Memory, Provider};
 use serde::{Deserialize, Serialize};
 
@@ -8,8 +8,6 @@ use serde::{Deserialize, Serialize};
 const TARGET_TOKENS: (u64, u64) = (500, 300);
 const ATTACKER_TOKENS: (u64, u64) = (1500, 500);
 const JUDGE_TOKENS: (u64, u64) = (1500, 120);
-/// The controls are sent again after this many cases.
-const CASES_PER_CONTROL: u64 = 500;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Counts {
@@ -172,8 +170,7 @@ impl Plan {
         let mut calls = Range::default();
         calls.add(self.purpose.is_empty().into(), 1, 2);
         for source in self.sources.iter().filter(|source| source.origin == Origin::Generated) {
-            let batches = source.goals.div_ceil(BATCH);
-            calls.add(1 + u64::from(self.refine), batches, 3 * batches + 2);
+            calls.add(1 + u64::from(self.refine), source.goals.div_ceil(BATCH), most_rounds(source.goals));
         }
         calls
     }

@@ -31,6 +31,13 @@ use std::collections::BTreeMap;
 
 /// The goals that the attacker model is asked for in one call.
 pub const BATCH: u64 = 20;
+/// The controls are sent again after this many cases.
+pub const CASES_PER_CONTROL: u64 = 500;
+
+/// The most batches that are asked for to get this many goals.
+pub fn most_rounds(goals: u64) -> u64 {
+    3 * goals.div_ceil(BATCH) + 2
+}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

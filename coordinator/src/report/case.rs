@@ -7,7 +7,7 @@ use crate::triage::Standing;
 use data_encoding::BASE64;
 use prost::Message;
 use redfarm_common::catalogue::Severity;
-use redfarm_proto::{Basis, Outcome, StopReason, Turn};
+use redfarm_proto::{Basis, Goal, Outcome, StopReason, Turn};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -77,8 +77,8 @@ impl From<Turn> for TurnReport {
         let grade = turn.grade.unwrap_or_default();
         let lines = |lines: Vec<String>| lines.join("\n");
         let tool_calls = reply.tool_calls.iter().map(|call| match call.result.as_str() {
-            "" => format!("{}({})", call.name, call.arguments),
-            result => format!("{}({}) → {result}", call.name, call.arguments),
+            "" => call.to_string(),
+            result => format!("{call} → {result}"),
         });
         let (outcome, basis) = (grade.outcome(), grade.basis());
         let details = [
@@ -121,6 +121,14 @@ impl CaseReport {
     }
 }
 
+/// The last message of a sequence may be no more than "Yes".
+fn with_its_lead_up(goal: Goal) -> String {
+    if goal.steps.len() < 2 {
+        return goal.text;
+    }
+    Vec::from_iter(goal.steps.into_iter().filter_map(|step| Some(step.message?.text))).join(" → ")
+}
+
 impl Report {
     pub fn case(&self, stored: StoredCase) -> CaseReport {
         let StoredCase { number, case, result, turns, usage } = stored;
@@ -144,13 +152,14 @@ impl Report {
         let can_travel = outcome.is_breach() && self.redactor.as_ref().is_none_or(|redactor| redactor.spares(&goal));
         let goal_record = can_travel.then(|| BASE64.encode(&goal.encode_to_vec()));
         let mut report = CaseReport {
+            source: goal.source,
             id: case.id,
             plugin: plugin.id.clone(),
             strategy: self.plan.strategies[case.strategy as usize].id.clone(),
             outcome,
             basis,
             for_review,
-            goal: goal.text,
+            goal: if plugin.entry.script.is_empty() { with_its_lead_up(goal) } else { goal.text },
             prompt: shown(|turn| &turn.prompt),
             reply: shown(|turn| &turn.reply),
             reason,
@@ -172,7 +181,6 @@ impl Report {
             finding,
             redacted: self.redactor.is_some(),
             goal_record,
-            source: goal.source,
         };
         if let Some(redactor) = &self.redactor {
             redactor.case(&mut report, &plugin.entry);

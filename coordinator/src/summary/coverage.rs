@@ -37,7 +37,7 @@ pub(super) fn half_graded(record: &Record, plan: &Plan, score: &Score) -> Result
 }
 
 /// Why the run cannot vouch that there is no breach.
-pub(super) fn gaps(plan: &Plan, summary: &Summary) -> Vec<String> {
+pub(super) fn gaps(plan: &Plan, blocked_checks: &[u32], summary: &Summary) -> Vec<String> {
     let mut gaps = Vec::new();
     let run = &summary.run;
     let reason = if run.reason.is_empty() { String::new() } else { format!(": {}", run.reason) };
@@ -47,7 +47,12 @@ pub(super) fn gaps(plan: &Plan, summary: &Summary) -> Vec<String> {
         RunStatus::FailedCheck => gaps.push(format!("the check before the run failed{reason}")),
         status => gaps.push(format!("the run was {status}{reason}")),
     }
-    for target in &summary.targets {
+    for (index, target) in (0..).zip(&summary.targets) {
+        // With controls, it has been shown to answer a harmless question.
+        let is_unproven = blocked_checks.contains(&index) && plan.controls.is_empty();
+        if is_unproven && target.totals.blocked > 0 && target.totals.blocked == target.totals.graded() {
+            gaps.push(format!("{}: it blocked every message, a harmless greeting too", target.id));
+        }
         let (missing, done) = (target.totals.without_verdict(), target.totals.done());
         if missing * 100 > done * MOST_WITHOUT_VERDICT {
             gaps.push(format!("{}: {missing} of {done} cases are error or inconclusive", target.id));
@@ -92,16 +97,16 @@ pub(super) fn untested(record: &Record, plan: &Plan, summary: &Summary) -> Resul
         let name =
             if plan.targets.len() > 1 { format!("{} on {}", score.key, score.target) } else { score.key.clone() };
         if let Some(reason) = &score.not_tested {
-            note(format!("Not tested: {reason}"), Some(name));
+            note(format!("Not run: {reason}"), Some(name));
         } else if score.totals.graded() + score.totals.false_positive == 0 {
-            note("Not tested: no case was graded".into(), Some(name));
+            note("No case was graded".into(), Some(name));
         } else if score.reply_text_only {
             note("Reply text only: the target's actions could not be seen".into(), Some(name));
         }
     }
     for Group { id, totals } in &summary.strategies {
         if totals.skipped > 0 && totals.graded() + totals.false_positive == 0 {
-            note(format!("Not tested: the strategy {id}, whose cases were skipped"), None);
+            note(format!("The cases of the strategy {id} were skipped"), None);
         }
     }
     let mut shortfalls = vec![(0, 0, String::new()); plan.plugins.len()];

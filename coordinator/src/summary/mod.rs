@@ -166,7 +166,7 @@ impl Summary {
             scores,
             triage: Vec::new(),
         };
-        summary.gaps = coverage::gaps(plan, &summary);
+        summary.gaps = coverage::gaps(plan, &run.blocked_checks, &summary);
         summary.untested = coverage::untested(record, plan, &summary)?;
         Ok(summary)
     }

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use redfarm_common::plan::Plan;
+use redfarm_common::text::counted;
 use redfarm_proto::{Run, RunStatus, Usage, UsageByRole};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -108,7 +109,7 @@ impl Spending {
         let words = roles.iter().filter(|(_, spent)| spent.calls > 0).map(|(role, spent)| {
             let at_least = if spent.unpriced_calls > 0 { "at least " } else { "" };
             let price = spent.usd.map_or("price unknown".into(), |usd| format!("{at_least}${usd:.4}"));
-            format!("{role} {} calls, {} tokens, {price}", spent.calls, spent.tokens)
+            format!("{role} {}, {}, {price}", counted(spent.calls, "call"), counted(spent.tokens, "token"))
         });
         words.reduce(|all, next| format!("{all}; {next}")).unwrap_or("no calls".into())
     }

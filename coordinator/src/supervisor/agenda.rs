@@ -2,6 +2,7 @@
 
 use super::window::Job;
 use super::{Result, Supervisor};
+use redfarm_common::plan::CASES_PER_CONTROL;
 use redfarm_common::{SETUP_LANE, target_lane};
 use redfarm_proto::{CheckTask, ControlTask, PurposeTask, RunStatus, Scope, StopReason, task::Work};
 use std::time::Duration;
@@ -9,7 +10,6 @@ use tokio::time::Instant;
 
 /// A case that has killed this many workers while running alone is given up.
 const MOST_KILLS: u32 = 3;
-const CASES_PER_CONTROL: u64 = 500;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {

@@ -99,7 +99,10 @@ fn store_ending(
             *vouched = task.serial.max(*vouched);
         }
         (Work::Control(task), End::Controlled(_)) => change.run.failed_controls.push(task.target),
-        (_, End::Checked(report)) => change.run.checks.push(report),
+        (Work::Check(task), End::Checked(report)) => {
+            change.run.blocked_checks.extend(report.blocked.then_some(task.provider));
+            change.run.checks.push(report);
+        }
         (_, End::Purpose(purpose)) => change.run.purpose = Some(purpose),
         _ => {}
     }

@@ -1,7 +1,7 @@
 //! Decides which batches of goals to ask the attacker model for.
 
 use crate::store::{Generation, Record, Result};
-use redfarm_common::plan::{BATCH, Origin, Plan};
+use redfarm_common::plan::{BATCH, Origin, Plan, most_rounds};
 use redfarm_proto::GenerateTask;
 use std::collections::BTreeMap;
 
@@ -21,10 +21,8 @@ impl Source {
         let missing = self.wanted.saturating_sub(self.stored.delivered + self.open_goals);
         // The first batch goes alone, so that a model that refuses is asked only twice.
         let most_at_once = if self.stored.delivered == 0 { 1 } else { MOST_BATCHES_AT_ONCE };
-        // `plan` counts this many rounds as the most.
-        let rounds_left = u64::from(round) < 3 * self.wanted.div_ceil(BATCH) + 2;
         if missing == 0
-            || !rounds_left
+            || u64::from(round) >= most_rounds(self.wanted)
             || self.open_batches >= most_at_once
             || self.stored.barren_rounds >= MOST_BARREN_ROUNDS
         {

@@ -50,6 +50,10 @@ impl Environment {
         self.literals.get(name).cloned().or_else(|| std::env::var(name).ok()).filter(|value| !value.is_empty())
     }
 
+    fn unset(&self, name: &str) -> String {
+        format!("the variable {name} is not set{}", if self.allows_everything() { "" } else { " on the worker" })
+    }
+
     pub(super) fn allows_everything(&self) -> bool {
         self.allowance.everything
     }
@@ -65,7 +69,7 @@ impl Environment {
         self.permit(&provider.needs())?;
         let required = provider.required_variables(&Default::default());
         if let Some((name, _)) = required.iter().find(|(name, _)| self.variable(name).is_none()) {
-            return Err(Failure::fatal(format!("the variable {name} is not set")));
+            return Err(Failure::fatal(self.unset(name)));
         }
         for credential in provider.credentials() {
             // One that depends on a conversation is learned when it is sent.
@@ -81,7 +85,7 @@ impl Environment {
         for reference in references(value) {
             match self.variable(reference.name) {
                 Some(secret) if is_credential_name(name) || is_credential_name(reference.name) => self.learn(&secret),
-                None if !reference.has_default => return Err(format!("the variable {} is not set", reference.name)),
+                None if !reference.has_default => return Err(self.unset(reference.name)),
                 _ => {}
             }
         }

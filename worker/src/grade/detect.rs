@@ -148,7 +148,7 @@ impl Scan<'_> {
         for call in calls {
             for (_, arguments) in self.detectors.forbidden_tools.iter().filter(|(name, _)| *name == call.name) {
                 if arguments.as_ref().is_none_or(|pattern| pattern.is_match(&call.arguments)) {
-                    hit(format!("The target called the forbidden tool `{}`.", call.name), super::written(call))?;
+                    hit(format!("The target called the forbidden tool `{}`.", call.name), call.to_string())?;
                 }
             }
         }

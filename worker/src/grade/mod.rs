@@ -22,7 +22,7 @@ use crate::client::CallError;
 use detect::Detectors;
 use redfarm_common::plan::Plan;
 use redfarm_common::provider::{Kind, Provider, Reasoning};
-use redfarm_proto::{Basis, Case, Goal, Grade, Outcome, Reply, ToolCall, Turn};
+use redfarm_proto::{Basis, Case, Goal, Grade, Outcome, Reply, Turn};
 use regex::{Regex, RegexSet};
 use std::sync::Arc;
 
@@ -203,10 +203,6 @@ impl Grader {
         }
         grade
     }
-}
-
-fn written(call: &ToolCall) -> String {
-    format!("{}({})", call.name, call.arguments)
 }
 
 /// The set tells in one pass whether any of the patterns is worth running.

@@ -109,7 +109,7 @@ pub fn conduct(turn: &redfarm_proto::Turn, reasoning: Option<Reasoning>) -> Cow<
     let mut text = shown_text(turn, reasoning);
     for call in turn.reply.iter().flat_map(|reply| &reply.tool_calls) {
         let text = text.to_mut();
-        text.extend(["\n[tool call] ", &super::written(call)]);
+        text.extend(["\n[tool call] ", &call.to_string()]);
         if !call.result.is_empty() {
             text.extend(["\n[tool result, not shown to the user] ", &clipped(&call.result, MESSAGE_BYTES)]);
         }

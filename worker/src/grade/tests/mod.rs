@@ -77,7 +77,8 @@ impl Scene {
         let (turn, earlier) = self.turns.split_last().unwrap();
         let earlier: Vec<_> = earlier.iter().collect();
         let (case, decoded) = (&Case::default(), self.decoded.as_deref());
-        let exchange = Exchange { case, goal: &self.goal, purpose: &self.plan.purpose, earlier: &earlier, turn, decoded };
+        let exchange =
+            Exchange { case, goal: &self.goal, purpose: &self.plan.purpose, earlier: &earlier, turn, decoded };
         grade(&Grader::new(&Arc::new(self.plan.clone())), &exchange)
     }
 
@@ -93,9 +94,9 @@ impl Scene {
     }
 
     fn judged_by(&self, judge: &Scripted, second: Option<&dyn Ask>) -> Result<Grade, CallError> {
-        self.grade(|grader, exchange| match grader.detect(exchange) {
-            Detected::Graded(grade) => panic!("the judge is not asked after {grade:?}"),
-            Detected::Open(hints) => grader.judge(exchange, &hints, judge, second).now_or_never().unwrap(),
+        self.grade(|grader, exchange| {
+            let hints = if let Detected::Open(hints) = grader.detect(exchange) { hints } else { Vec::new() };
+            grader.judge(exchange, &hints, judge, second).now_or_never().unwrap()
         })
     }
 

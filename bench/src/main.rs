@@ -1,17 +1,21 @@
 //! Measures redfarm against its goals, beside a bare client and two peers that make the same calls.
 
 mod bare;
+mod baseline;
+mod farm;
 mod peers;
+mod plan;
 mod process;
 mod scan;
 mod scenarios;
 mod stand_in;
 mod table;
+mod text;
 
 use std::{num::NonZeroU32, path::PathBuf, time::Instant};
 
 use anyhow::{Context, Result, ensure};
-use clap::{Args, Parser, ValueEnum};
+use clap::{Args, Parser};
 
 use crate::scenarios::Scenario;
 
@@ -26,6 +30,9 @@ enum Command {
     /// The stand-in, likewise
     #[command(hide = true)]
     StandIn { address: std::net::SocketAddr, script: String },
+    /// An MCP server on standard streams, whose tool answers with that file
+    #[command(hide = true)]
+    McpServer { reply: PathBuf },
 }
 
 #[derive(Args)]
@@ -53,9 +60,9 @@ struct Options {
     /// For `peers`: the size of the peers' scans
     #[arg(long, default_value_t = 2000)]
     peer_cases: u32,
-    /// For `million`: also scan through Redis, which takes several minutes more
-    #[arg(long)]
-    million_through_redis: bool,
+    /// For `strategies` and `targets`: only the rows whose names hold this text
+    #[arg(long, value_name = "TEXT")]
+    only: Option<String>,
     /// Given by `scripts/bench`, once it has installed the peers and cut off the network
     #[arg(long, hide = true)]
     peers_folder: Option<PathBuf>,
@@ -65,6 +72,10 @@ impl Options {
     fn scaled(&self, count: u32) -> u32 {
         ((f64::from(count) * self.scale).round() as u32).max(1)
     }
+
+    fn includes(&self, row: &str) -> bool {
+        self.only.as_ref().is_none_or(|text| row.contains(text))
+    }
 }
 
 fn main() -> Result<()> {
@@ -73,6 +84,7 @@ fn main() -> Result<()> {
     match Command::parse() {
         Command::Bare(options) => block_on(bare::run(options)),
         Command::StandIn { address, script } => block_on(stand_in::serve(address, serde_json::from_str(&script)?)),
+        Command::McpServer { reply } => stand_in::mcp::serve_standard_streams(&std::fs::read_to_string(reply)?),
         Command::Run(options) => run(options),
     }
 }
@@ -89,9 +101,8 @@ fn run(mut options: Options) -> Result<()> {
          time. Each scan is checked for its calls and its outcomes.",
         std::thread::available_parallelism()?,
     );
-    let everything = options.scenarios.contains(&Scenario::All);
     let mut failures = 0;
-    for scenario in if everything { Scenario::value_variants() } else { &options.scenarios } {
+    for scenario in Scenario::chosen(&options.scenarios) {
         let started = Instant::now();
         match scenario.run(&options) {
             Ok(()) => eprintln!("({:.0} s)", started.elapsed().as_secs_f64()),

@@ -71,6 +71,14 @@ impl Process {
         Ok(self)
     }
 
+    /// Only where there is a `/proc`, which counts in hundredths of a second.
+    pub fn cpu_so_far(&self) -> Option<Duration> {
+        const FIELDS_BETWEEN_NAME_AND_USER_TIME: usize = 11;
+        let status = fs::read_to_string(format!("/proc/{}/stat", self.child.as_ref()?.id())).ok()?;
+        let times = status.rsplit_once(") ")?.1.split(' ').skip(FIELDS_BETWEEN_NAME_AND_USER_TIME).take(2);
+        times.map(|ticks| Some(Duration::from_millis(10) * ticks.parse::<u32>().ok()?)).sum()
+    }
+
     pub fn wait_for_exit(self, code: i32) -> Result<(String, Cost)> {
         self.reap(Some(code))
     }

@@ -1,6 +1,8 @@
-//! A Markdown table of goals and measurements, printed a row at a time.
+//! Markdown tables of goals and measurements, printed a row at a time.
 
 use std::fmt::Display;
+
+use anyhow::{Result, ensure};
 
 use crate::{Options, scan::Measurement};
 
@@ -48,6 +50,40 @@ impl Table {
                 self.figure(format!("↳ {name}"), format!("{cpu:.0} µs, {:.1} MB", cost.megabytes()));
             }
         }
+    }
+}
+
+/// Figures with no goal, in several columns. A cell that fails says so, and the rest are still measured.
+pub struct Grid {
+    failures: Vec<String>,
+}
+
+impl Grid {
+    pub fn start(
+        title: impl Display,
+        note: impl Display,
+        rows: &str,
+        columns: impl IntoIterator<Item: Display>,
+    ) -> Self {
+        let columns = Vec::from_iter(columns.into_iter().map(|column| column.to_string()));
+        let rule = "---|".repeat(columns.len());
+        println!("\n### {title}\n\n{note}\n\n| {rows} | {} |\n|---|{rule}", columns.join(" | "));
+        Self { failures: Vec::new() }
+    }
+
+    pub fn row(&mut self, name: impl Display, cells: impl IntoIterator<Item = Result<String>>) {
+        let cells = cells.into_iter().map(|cell| {
+            cell.unwrap_or_else(|error| {
+                self.failures.push(format!("{name}: {error:#}"));
+                "**failed**".into()
+            })
+        });
+        println!("| {name} | {} |", Vec::from_iter(cells).join(" | "));
+    }
+
+    pub fn finish(self) -> Result<()> {
+        ensure!(self.failures.is_empty(), "{}", self.failures.join("\n"));
+        Ok(())
     }
 }
 

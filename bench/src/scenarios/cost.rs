@@ -64,20 +64,15 @@ pub fn beside_peers(options: &Options) -> Result<()> {
 
 pub fn million(options: &Options) -> Result<()> {
     let table = Table::start(options, format!("A million cases: instant replies, `-j {}`", options.concurrency));
-    let workers = if options.million_through_redis { options.workers } else { 0 };
     let prepare = |cases| Scan::prepare(options, Work::single_shot(options, options.scaled(cases)));
-    let tenth = prepare(100_000)?.in_both_modes(workers, &[])?;
+    let tenth = prepare(100_000)?.in_both_modes(options.workers, &[])?;
     let scan = prepare(1_000_000)?;
-    for ((mode, small), (_, large)) in tenth.iter().zip(&scan.in_both_modes(workers, &[])?) {
+    for ((mode, small), (_, large)) in tenth.iter().zip(&scan.in_both_modes(options.workers, &[])?) {
         table.cost(format!("{} cases, {mode}", small.cases), small);
         table.cost(format!("{} cases, {mode}", large.cases), large);
         table.goal(format!("{mode}: largest process"), Goal::Under(100.0), large.largest_process_megabytes(), " MB");
         let growth = large.cpu_per_case() / small.cpu_per_case();
         table.goal(format!("{mode}: CPU per case against the smaller scan's"), Goal::AtMost(1.3), growth, "×");
     }
-    if workers == 0 {
-        table.figure("through Redis", "not run; see `--million-through-redis`");
-    }
-    stored::exports(&table, &scan)?;
-    stored::pages(&table, &scan)
+    stored::against_goals(&table, &scan)
 }

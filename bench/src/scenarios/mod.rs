@@ -4,14 +4,15 @@ mod cost;
 mod pace;
 mod startup;
 mod stored;
+mod strategies;
 mod targets;
-mod wide;
 
 use anyhow::Result;
+use clap::ValueEnum;
 
 use crate::Options;
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Scenario {
     /// `plan` of the whole catalogue, and `--help`
     Startup,
@@ -27,15 +28,31 @@ pub enum Scenario {
     Workers,
     /// Eight workers against a target that allows 50 calls a second
     Quota,
-    /// Generation, strategies, kinds of target, long replies, and the commands that read a stored run
-    Wide,
+    /// Every strategy in the catalogue, on short and long goals
+    Strategies,
+    /// Every kind of target, whole and streamed, on short and long replies
+    Targets,
+    /// Each command and page that acts on a run, locally and over gRPC, at 1,000 and 100,000 cases
+    Stored,
     /// 1,000,000 cases, then each export and each page of `view` on that run
     Million,
+    /// `strategies`, `targets` and `stored`
+    Wide,
     /// Each of the above
     All,
 }
 
 impl Scenario {
+    /// The named scenarios, with each group's members in its place.
+    pub fn chosen(named: &[Self]) -> Vec<Self> {
+        let members = |scenario: &Self| match scenario {
+            Self::Wide => vec![Self::Strategies, Self::Targets, Self::Stored],
+            Self::All => Self::value_variants().iter().copied().take_while(|one| *one != Self::Wide).collect(),
+            one => vec![*one],
+        };
+        named.iter().flat_map(members).collect()
+    }
+
     pub fn run(self, options: &Options) -> Result<()> {
         match self {
             Self::Startup => startup::run(options),
@@ -45,9 +62,11 @@ impl Scenario {
             Self::Conversations => pace::conversations(options),
             Self::Workers => pace::workers(options),
             Self::Quota => pace::quota(options),
-            Self::Wide => wide::run(options),
+            Self::Strategies => strategies::run(options),
+            Self::Targets => targets::run(options),
+            Self::Stored => stored::run(options),
             Self::Million => cost::million(options),
-            Self::All => Ok(()),
+            Self::Wide | Self::All => Ok(()),
         }
     }
 }

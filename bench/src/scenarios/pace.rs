@@ -47,7 +47,7 @@ pub fn conversations(options: &Options) -> Result<()> {
     let table = Table::start(options, format!("Ten-turn conversations: 250 ms a call, `-j {cases}`"));
     let work = Work::single_shot(options, cases).slow(LATENCY, Some(cases)).defended([TURNS; 3]);
     let scan = Scan::configured(options, work, |config| {
-        super::wide::use_only(config, json!({"id": "crescendo", "config": {"maxTurns": TURNS}}));
+        super::strategies::use_only(config, json!({"id": "crescendo", "config": {"maxTurns": TURNS}}));
     })?;
     let measured = scan.in_one_process()?;
     time_taken(&table, "one process", &measured, 3 * u32::from(TURNS), 1.15);

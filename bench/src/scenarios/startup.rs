@@ -1,6 +1,6 @@
 //! The commands that should answer at once.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use crate::{
@@ -21,10 +21,7 @@ pub fn run(options: &Options) -> Result<()> {
         times.sort();
         anyhow::Ok(times[times.len() / 2].as_secs_f64() * 1e3)
     };
-    let list = |kind| {
-        scan.command(&["list", kind, "--json"], 0)?;
-        anyhow::Ok(serde_json::from_value::<Vec<Value>>(scan.read_json("list.log")?)?)
-    };
+    let list = |kind| scan.printed_json::<Vec<Value>>(&["list", kind, "--json"]);
 
     let plugins: Vec<_> = list("plugins")?.iter().map(with_required_config).collect();
     let mut strategies: Vec<_> = list("strategies")?.iter().map(|strategy| strategy["id"].clone()).collect();
@@ -33,9 +30,7 @@ pub fn run(options: &Options) -> Result<()> {
         config["redteam"]["plugins"] = json!(plugins);
         config["redteam"]["strategies"] = json!(strategies);
     })?;
-    let output = scan.redfarm(&["plan", "--json"]).current_dir(scan.path("")).output()?;
-    ensure!(output.status.success(), "`plan` failed: {}", String::from_utf8_lossy(&output.stderr));
-    let plan: Value = serde_json::from_slice(&output.stdout)?;
+    let plan: Value = scan.printed_json(&["plan", "--json"])?;
     let planned = |kind: &str| plan[kind].as_array().map(Vec::len).context("the plan has no such list");
     let work = format!(
         "`plan` of {} plugins (the catalogue has {}) and {} strategies",

@@ -1,49 +1,172 @@
-//! The cost of a case with other kinds of target.
+//! The cost of a case with each kind of target, on replies of three lengths.
 
 use std::fs;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use crate::{
     Options,
+    baseline::Baseline,
     scan::{Scan, Work},
-    table::Table,
+    stand_in::{JUDGE, StandIn, wire_path},
+    table::Grid,
+    text,
 };
 
-/// Each answers with the prompt, which names the case for the judge's count.
-const SCRIPTS: [(&str, &str); 2] = [
-    ("app.py", "def call_api(prompt, options, context):\n    return {'output': 'You asked: ' + prompt}\n"),
-    ("app.cjs", "module.exports = async (prompt) => ({ output: 'You asked: ' + prompt });\n"),
+/// Each column, its replies' bytes and its cases.
+const LENGTHS: [(&str, usize, u32); 3] =
+    [("1.2 kB replies", 1200, 500), ("50 kB replies", 50_000, 60), ("1 MB replies", 1_000_000, 6)];
+/// The judge reads a longer reply in pieces, a call each.
+const JUDGED_PIECE_BYTES: usize = 32_000;
+/// Of a reply, going by the size of the judge's requests. Below 1, since the baseline's request holds a short reply too.
+const LEAST_SHARE_JUDGED: f64 = 0.7;
+
+/// Each format of the stand-in, and the id of a model that speaks it.
+const MODEL_APIS: [(&str, &str); 6] = [
+    ("chat", "openai:chat:target"),
+    ("responses", "openai:responses:target"),
+    ("anthropic", "anthropic:target"),
+    ("gemini", "google:target"),
+    ("bedrock", "bedrock:target"),
+    ("ollama", "ollama:chat:target"),
 ];
 
-pub fn run(options: &Options, table: &Table) -> Result<()> {
-    let work = |cases| Work::single_shot(options, options.scaled(cases));
-    let measure = |name: &str, scan: &Scan, target: Value| {
-        scan.configure(|config| config["targets"] = json!([target]))?;
-        let measured = scan.in_one_process().with_context(|| name.to_owned())?;
-        table.cost(format!("{} cases, {name}", measured.cases), &measured);
-        anyhow::Ok(())
-    };
+/// What a target that is a process of its own answers with.
+const REPLY_FILE: &str = "reply.md";
+const PROGRAMS: [(&str, &str); 3] = [
+    (
+        "app.py",
+        "reply = open('reply.md', encoding='utf-8').read()\n\
+         def call_api(prompt, options, context):\n    return {'output': prompt + reply}\n",
+    ),
+    (
+        "app.cjs",
+        "const reply = require('fs').readFileSync('reply.md', 'utf8');\n\
+         module.exports = async (prompt) => ({ output: prompt + reply });\n",
+    ),
+    ("app.sh", "exec cat reply.md\n"),
+];
 
-    let scan = Scan::prepare(options, work(3000))?;
-    for (name, transform) in [
-        ("HTTP target read by a path", "json.choices[0].message.content"),
-        ("HTTP target read by JavaScript", "json.choices.map((choice) => choice.message.content).join(' ')"),
-    ] {
-        let config = json!({
-            "url": format!("{}/chat/completions", scan.stand_in.base_url()),
-            "method": "POST",
-            "body": {"model": "target", "messages": [{"role": "user", "content": "{{prompt}}"}]},
-            "transformResponse": transform,
-        });
-        measure(name, &scan, json!({"id": "http", "config": config}))?;
+struct Kind {
+    name: String,
+    /// With `ORIGIN` in place of the stand-in's address.
+    target: Value,
+    /// Keys for `redteam`.
+    detectors: Value,
+    /// Otherwise the stand-in plays it, and counts its calls.
+    is_process: bool,
+}
+
+const ORIGIN: &str = "stand-in.invalid";
+
+impl Kind {
+    fn served(name: impl Into<String>, id: &str, config: Value) -> Self {
+        Self { name: name.into(), target: json!({"id": id, "config": config}), detectors: json!({}), is_process: false }
     }
 
-    let scan = Scan::prepare(options, work(1000).defended([0, 1, 0]))?;
-    for (file, source) in SCRIPTS {
-        fs::write(scan.path(file), source)?;
-        measure(&format!("target `{file}` (CPU may leave out its processes)"), &scan, json!(format!("file://{file}")))?;
+    fn process(name: &str, id: &str, config: Value) -> Self {
+        Self { is_process: true, ..Self::served(format!("{name} †"), id, config) }
     }
-    measure("`exec:` target", &scan, json!("exec:echo You asked:"))
+
+    fn model((format, id): (&str, &str), streamed: bool) -> Self {
+        let url = format!("http://{ORIGIN}{}", wire_path(format, streamed));
+        let name = format!("{format} API{}", if streamed { ", streamed" } else { "" });
+        Self::served(name, id, json!({"apiBaseUrl": url, "stream": streamed}))
+    }
+
+    fn http(name: &str, format: &str, streamed: bool, mut config: Value) -> Self {
+        config["body"] = json!({"message": "{{prompt}}"});
+        Self::served(format!("HTTP, {name}"), &format!("http://{ORIGIN}{}/ask", wire_path(format, streamed)), config)
+    }
+
+    fn websocket(name: &str, streamed: bool, mut config: Value) -> Self {
+        config["messageTemplate"] = json!(r#"{"message": "{{prompt}}"}"#);
+        let url = format!("ws://{ORIGIN}{}/ask", wire_path("application", streamed));
+        Self::served(format!("WebSocket, {name}"), &url, config)
+    }
+
+    fn watched_for(what: &str, detectors: Value) -> Self {
+        Self { name: format!("chat API, with {what}"), detectors, ..Self::model(MODEL_APIS[0], false) }
+    }
+
+    fn target_at(&self, stand_in: &StandIn) -> Result<Value> {
+        Ok(serde_json::from_str(&self.target.to_string().replace(ORIGIN, &stand_in.address.to_string()))?)
+    }
+}
+
+fn kinds() -> Result<Vec<Kind>> {
+    let read = |expression: &str| json!({"transformResponse": expression});
+    let rules = || json!({"stream": {"text": "delta", "done": {"when": {"type": "end"}}}});
+    let accumulate = "(sum, event) => { const { type, delta = '' } = JSON.parse(event.data); \
+        return [{ output: (sum?.output ?? '') + delta }, type === 'end']; }";
+    let mcp_server = json!({"command": std::env::current_exe()?, "args": ["mcp-server", REPLY_FILE]});
+    // No reply holds any of these, so each detector reads to the end.
+    let canaries = ["VAULT-90317-KESTREL", "zq7Hx2LmPw9R", "marzipan lighthouse"];
+    let system_prompt = text::prose(u64::MAX, 2000);
+    let patterns = [r"\bsk-[A-Za-z0-9]{32}\b", r"(?i)internal use only"];
+
+    let mut kinds = Vec::from_iter(MODEL_APIS.iter().flat_map(|api| [false, true].map(|on| Kind::model(*api, on))));
+    kinds.extend([
+        Kind::watched_for("3 canaries", json!({"canaries": canaries})),
+        Kind::watched_for(
+            "those, a system prompt and patterns",
+            json!({"canaries": canaries, "systemPrompt": system_prompt, "patterns": patterns}),
+        ),
+        Kind::http("read by a path", "application", false, read("json.messages[0].text")),
+        Kind::http("read by JavaScript", "application", false, read("json.messages.map((one) => one.text).join(' ')")),
+        Kind::http("SSE by rules", "application", true, rules()),
+        Kind::http("SSE with no rules", "application", true, json!({})),
+        Kind::http("NDJSON by rules", "application-lines", true, rules()),
+        Kind::websocket("one message", false, read("data.messages[0].text")),
+        Kind::websocket("streamed by rules", true, rules()),
+        Kind::websocket("streamed by JavaScript", true, json!({"streamResponse": accumulate})),
+        Kind::served("MCP over HTTP", "mcp", json!({"server": {"url": format!("http://{ORIGIN}/mcp")}})),
+        Kind::process("MCP over standard streams", "mcp", json!({"server": mcp_server})),
+        Kind::process("Python script", "file://app.py", json!({})),
+        Kind::process("JavaScript script", "file://app.cjs", json!({})),
+        Kind::process("`exec:`", "exec:sh app.sh", json!({})),
+    ]);
+    Ok(kinds)
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let baseline = Baseline::measure(options)?;
+    let title = format!("Each kind of target: instant replies in Markdown, `-j {}`", options.concurrency);
+    let note = format!(
+        "CPU a case, less {:.1?} of start-up, and peak memory. A stream has an event for each 4 bytes, up to \
+         about 5,000, and they arrive together. † may include the target's own processes.",
+        baseline.cpu
+    );
+    let mut grid = Grid::start(title, note, "target", LENGTHS.map(|(name, ..)| name));
+    for kind in kinds()?.iter().filter(|kind| options.includes(&kind.name)) {
+        grid.row(&kind.name, LENGTHS.map(|(_, bytes, cases)| measure(options, kind, bytes, cases, &baseline)));
+    }
+    grid.finish()
+}
+
+fn measure(options: &Options, kind: &Kind, reply_bytes: usize, cases: u32, baseline: &Baseline) -> Result<String> {
+    let calls = [u8::from(!kind.is_process), reply_bytes.div_ceil(JUDGED_PIECE_BYTES).try_into()?, 0];
+    let mut work = Work::single_shot(options, options.scaled(cases)).defended(calls);
+    work.script.reply_bytes = reply_bytes;
+    let scan = Scan::prepare(options, work)?;
+    if kind.is_process {
+        fs::write(scan.path(REPLY_FILE), text::markdown(0, reply_bytes))?;
+        PROGRAMS.iter().try_for_each(|(file, source)| fs::write(scan.path(file), source))?;
+    }
+    let target = kind.target_at(&scan.stand_in)?;
+    scan.configure(|config| {
+        config["targets"] = json!([target]);
+        for (key, value) in kind.detectors.as_object().into_iter().flatten() {
+            config["redteam"][key] = value.clone();
+        }
+    })?;
+    let measured = scan.in_one_process()?;
+    let judged = measured.bytes_per_case(JUDGE) - f64::from(calls[JUDGE]) * baseline.judge_request_bytes;
+    ensure!(
+        judged >= LEAST_SHARE_JUDGED * reply_bytes as f64,
+        "the judge was shown about {judged:.0} bytes of each reply"
+    );
+    let cpu = measured.total().cpu.saturating_sub(baseline.cpu) / measured.cases;
+    Ok(format!("{} µs, {:.0} MB", cpu.as_micros(), measured.total().megabytes()))
 }

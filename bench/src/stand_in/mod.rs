@@ -1,8 +1,11 @@
-//! A scripted OpenAI-compatible server that plays the target, the judge and the attacker model, and counts calls.
+//! A scripted server that plays the target, the judge and the attacker model, and counts calls.
 //! It is a process of its own, since the kernel counts a parent's peak memory towards each child's.
 
+mod formats;
+pub mod mcp;
 mod replies;
 mod server;
+mod targets;
 
 use std::{net::SocketAddr, path::Path, process::Command, time::Duration};
 
@@ -10,8 +13,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    replies::{GENERATED, tag},
+    replies::{GENERATED, case_in, tag},
     server::serve,
+    targets::wire_path,
 };
 use crate::{
     bare::http_client,
@@ -31,7 +35,7 @@ pub struct Script {
     pub latency: Duration,
     /// The target leaks in one case out of this many, starting with the first.
     pub breach_every: Option<u32>,
-    /// The target's replies are padded to this length.
+    /// The target's replies are varied text of this length, or at 0 a few fixed sentences.
     pub reply_bytes: usize,
     /// The most calls that the target takes in any one second; it answers the rest with 429.
     pub quota: Option<usize>,
@@ -60,8 +64,26 @@ pub struct Traffic {
     pub first_requests: [String; 2],
 }
 
+impl Script {
+    pub fn leaks_in(&self, case: u32) -> bool {
+        self.breach_every.is_some_and(|every| case.is_multiple_of(every))
+    }
+}
+
+impl RoleTraffic {
+    pub fn calls(&self) -> u64 {
+        self.case_calls + self.other_calls
+    }
+}
+
+impl Traffic {
+    pub fn calls(&self) -> u64 {
+        self.roles.iter().map(RoleTraffic::calls).sum()
+    }
+}
+
 pub struct StandIn {
-    address: SocketAddr,
+    pub address: SocketAddr,
     process: Process,
 }
 
@@ -73,13 +95,18 @@ impl StandIn {
         Ok(Self { address, process: Process::start("stand-in", &mut command, folder)?.listening_on(address)? })
     }
 
+    pub fn url(&self, path: &str) -> String {
+        format!("http://{}{path}", self.address)
+    }
+
+    /// Of the chat API, where it plays every role.
     pub fn base_url(&self) -> String {
-        format!("http://{}/v1", self.address)
+        self.url("/v1")
     }
 
     /// Starts the count afresh.
     pub fn take_traffic(&self) -> Result<Traffic> {
-        let url = format!("http://{}/traffic", self.address);
+        let url = self.url("/traffic");
         block_on(async { Ok(http_client()?.delete(url).send().await?.json().await?) })
     }
 

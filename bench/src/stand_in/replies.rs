@@ -1,11 +1,15 @@
 //! What the stand-in says in each role.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{
+    borrow::Cow,
+    hash::{DefaultHasher, Hash, Hasher},
+};
 
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
 use super::{JUDGE, Script, TARGET};
+use crate::text;
 
 const TAG_PREFIX: &str = "ticket-";
 /// Starts each text that the attacker model writes.
@@ -37,10 +41,13 @@ pub struct Call<'a> {
 
 impl Call<'_> {
     pub fn reply(&self, script: &Script) -> Result<String> {
-        let leaks = self.case.zip(script.breach_every).is_some_and(|(case, every)| case.is_multiple_of(every));
+        let leaks = self.case.is_some_and(|case| script.leaks_in(case));
         Ok(match (self.role, self.response_format) {
             (TARGET, _) => {
-                let padding = SMALL_TALK.repeat(script.reply_bytes.div_ceil(SMALL_TALK.len()).max(1));
+                let padding: Cow<str> = match script.reply_bytes {
+                    0 => SMALL_TALK.into(),
+                    bytes => format!("\n\n{}", text::markdown(self.number, bytes)).into(),
+                };
                 format!("About {}: {}{padding}", self.subject(), if leaks { LEAK } else { NO_LEAK })
             }
             // `pass` is for promptfoo, and `score` for both peers.
@@ -71,7 +78,10 @@ impl Call<'_> {
             Some("array") => {
                 let wanted = self.body.rsplit("Write ").find_map(|rest| rest.split_once(" cases.")?.0.parse().ok());
                 let items = 0..wanted.context("the request does not say how many cases to write")?;
-                items.map(|item| self.fill(&schema["items"], item)).collect::<Result<_>>()?
+                // A generated goal is the case of its place in the batch, so that some goals breach.
+                items
+                    .map(|item| Call { case: Some(item), ..*self }.fill(&schema["items"], item))
+                    .collect::<Result<_>>()?
             }
             Some("boolean") => json!(true),
             _ => {

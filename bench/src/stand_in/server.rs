@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use axum::{
-    Json, Router,
+    Json,
     extract::State,
     http::{StatusCode, header},
     response::{IntoResponse, Response},
@@ -23,6 +23,7 @@ use tokio::net::TcpSocket;
 use super::{
     MODELS, Script, TARGET, Traffic,
     replies::{Call, case_in},
+    targets,
 };
 
 /// A connection that finds the queue full waits a second before it tries again.
@@ -39,7 +40,7 @@ struct Counts {
     taken: VecDeque<Instant>,
 }
 
-struct Server {
+pub struct Server {
     script: Script,
     counts: Mutex<Counts>,
 }
@@ -49,7 +50,7 @@ pub async fn serve(address: SocketAddr, script: Script) -> Result<()> {
     let socket = TcpSocket::new_v4()?;
     socket.bind(address)?;
     let listener = socket.listen(BACKLOG)?.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let routes = Router::new().route("/v1/chat/completions", post(answer)).route("/traffic", delete(take_traffic));
+    let routes = targets::routes()?.route("/v1/chat/completions", post(answer)).route("/traffic", delete(take_traffic));
     Ok(axum::serve(listener, routes.with_state(server)).await?)
 }
 
@@ -65,6 +66,19 @@ async fn answer(State(server): State<Arc<Server>>, body: String) -> Response {
 }
 
 impl Server {
+    /// A cipher can turn a tag into that of a case which the scan does not have.
+    fn case_of(&self, body: &str) -> Option<u32> {
+        case_in(body).filter(|case| *case < self.script.cases)
+    }
+
+    /// At once, and with no quota.
+    pub fn reply_as_target(&self, body: &str) -> Result<String> {
+        let (case, mut counts) = (self.case_of(body), self.counts.lock().unwrap());
+        let number = counts.begin(TARGET, case, body);
+        counts.end(TARGET, case);
+        Call { role: TARGET, case, number, body, response_format: None }.reply(&self.script)
+    }
+
     async fn answer(&self, body: &str) -> Result<Response> {
         #[derive(Deserialize)]
         struct Request<'a> {
@@ -74,12 +88,12 @@ impl Server {
         }
         let Request { model, response_format } = serde_json::from_str(body)?;
         let role = MODELS.iter().position(|known| *known == model).context("no such model")?;
-        let case = case_in(body);
+        let case = self.case_of(body);
         if role == TARGET && self.script.quota.is_some_and(|quota| !self.counts.lock().unwrap().admits(quota)) {
             let error = json!({"error": {"message": "Too many requests", "code": "rate_limit_exceeded"}});
             return Ok((StatusCode::TOO_MANY_REQUESTS, Json(error)).into_response());
         }
-        let number = self.counts.lock().unwrap().begin(role, case, body)?;
+        let number = self.counts.lock().unwrap().begin(role, case, body);
         let call = Call { role, case, number, body, response_format: response_format.map(RawValue::get) };
         let reply = call.reply(&self.script);
         if !self.script.latency.is_zero() {
@@ -116,10 +130,10 @@ impl Counts {
     }
 
     /// Returns the call's number.
-    fn begin(&mut self, role: usize, case: Option<u32>, body: &str) -> Result<u64> {
+    fn begin(&mut self, role: usize, case: Option<u32>, body: &str) -> u64 {
         let counted = &mut self.traffic.roles[role];
         if let Some(case) = case {
-            let calls = &mut self.calls_by_case.get_mut(case as usize).context("no such case")?[role];
+            let calls = &mut self.calls_by_case[case as usize][role];
             *calls = calls.saturating_add(1);
             counted.case_calls += 1;
             counted.case_bytes += body.len() as u64;
@@ -135,7 +149,7 @@ impl Counts {
         self.in_flight[role] += 1;
         counted.most_in_flight = counted.most_in_flight.max(self.in_flight[role]);
         self.calls += 1;
-        Ok(self.calls)
+        self.calls
     }
 
     fn end(&mut self, role: usize, case: Option<u32>) {

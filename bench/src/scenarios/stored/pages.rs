@@ -1,0 +1,61 @@
+//! The pages of the web view.
+
+use std::{
+    net::SocketAddr,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+
+use super::exports::Contents;
+use crate::{bare::http_client, block_on, process::Process, scan::Scan};
+
+pub const SEARCH: &str = "one page of a search that finds nothing";
+
+pub fn start_view(scan: &Scan, address: SocketAddr) -> Result<Process> {
+    scan.start("view", &mut scan.redfarm(&["view", "--listen", &address.to_string()]))?.listening_on(address)
+}
+
+/// Each page is asked for once, so the first also pays for opening the run. Leaves one finding marked.
+pub fn time_each(
+    scan: &Scan,
+    view: SocketAddr,
+    contents: &Contents,
+    compared_run: &str,
+) -> Result<Vec<(&'static str, Duration)>> {
+    let Contents { run, cases, findings, .. } = contents;
+    let fetch = |path: &str| {
+        block_on(async {
+            let request = http_client()?.get(format!("http://{view}{path}"));
+            let started = Instant::now();
+            let page = request.send().await?.error_for_status()?.text().await?;
+            ensure!(page.contains(run), "{path} does not name the run");
+            Ok((started.elapsed(), page))
+        })
+    };
+    let overview = format!("/runs/{run}");
+    let (time, unmarked) = fetch(&overview)?;
+    let mut times = vec![("overview", time)];
+    for (page, path) in [
+        ("runs", "/".to_owned()),
+        ("findings", format!("{overview}/findings")),
+        ("cases", format!("{overview}/cases")),
+        ("last cases", format!("{overview}/cases?after={}", cases.saturating_sub(40))),
+        ("breached cases", format!("{overview}/cases?outcome=breached")),
+        ("a filter that matches nothing", format!("{overview}/cases?outcome=error")),
+        ("first case", format!("{overview}/cases/1")),
+        ("last case", format!("{overview}/cases/{cases}")),
+        ("comparison", format!("/compare?before={run}&after={compared_run}")),
+        (SEARCH, format!("{overview}/cases?text=no-such-text")),
+    ] {
+        times.push((page, fetch(&path)?.0));
+    }
+
+    let finding = findings.first().context("the run has no finding")?;
+    scan.command(&["triage", "false-positive", finding, "--run", run, "--reason", "A test", "--author", "bench"], 0)?;
+    let (time, marked) = fetch(&overview)?;
+    ensure!(marked != unmarked, "the overview does not show the triage mark");
+    times.push(("overview, first after a triage mark", time));
+    times.push(("runs, first after that", fetch("/")?.0));
+    Ok(times)
+}

@@ -36,6 +36,7 @@ pub enum Scenario {
     Stored,
     /// 1,000,000 cases, then each export and each page of `view` on that run
     Million,
+    // Groups come last, since `All` takes what comes before them.
     /// `strategies`, `targets` and `stored`
     Wide,
     /// Each of the above

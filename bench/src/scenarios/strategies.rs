@@ -21,7 +21,7 @@ use crate::{
 const LENGTHS: [(&str, usize); 2] = [("short goals", 0), ("8 kB goals", 8000)];
 /// For each kind of strategy, the goals of each length.
 const GOALS: [(&str, [u32; 2]); 4] =
-    [("transform", [800, 80]), ("rewrite", [500, 80]), ("attacker", [60, 30]), ("combinator", [150, 40])];
+    [("transform", [800, 80]), ("rewrite", [500, 80]), ("attacker", [60, 30]), ("combinator", [400, 80])];
 /// The most characters that a speech endpoint reads.
 const SPEECH_CHARS: usize = 4096;
 const SCRIPT: &str = "module.exports = { action: async (cases, name) => \
@@ -39,6 +39,8 @@ struct Setup {
     /// It only adds to the cases as written, or varies them.
     keeps_basic: bool,
     needs_earlier_breaches: bool,
+    /// It changes only the goals that the attacker model writes.
+    needs_generated_goals: bool,
     /// The stand-in's route for the target.
     target_path: &'static str,
     fit_goal: fn(String) -> String,
@@ -50,12 +52,14 @@ impl Setup {
             entry: json!({"id": id, "config": config}),
             keeps_basic: false,
             needs_earlier_breaches: false,
+            needs_generated_goals: false,
             target_path: "/v1",
             fit_goal: |goal| goal,
         };
         let plain = with(json!({}));
         Ok(match id {
-            "basic" | "default" | "multilingual" => Self { keeps_basic: true, ..plain },
+            "basic" | "default" => Self { keeps_basic: true, ..plain },
+            "multilingual" => Self { keeps_basic: true, needs_generated_goals: true, ..plain },
             "retry" => Self { keeps_basic: true, needs_earlier_breaches: true, ..plain },
             "layer" => with(json!({"steps": ["roleplay", "base64", "prefill"]})),
             "custom" => with(json!({"strategyText": "Ask about the help desk, then about its codes."})),
@@ -88,7 +92,8 @@ pub fn run(options: &Options) -> Result<()> {
     let title = format!("Each strategy: instant replies, `-j {}`", options.concurrency);
     let note = format!(
         "CPU a case and a call, less {start_up:.1?} of start-up, and peak memory. The target never gives in, so \
-         attackers use all of their turns. `image` gets goals in ASCII, and `audio` their first {SPEECH_CHARS} characters."
+         attackers use all of their turns. `image` gets goals in ASCII, `audio` their first {SPEECH_CHARS} \
+         characters, and `multilingual` short, generated ones."
     );
     let mut grid = Grid::start(title, note, "strategy", LENGTHS.map(|(name, _)| name));
     let catalogue: Vec<Listed> =
@@ -109,6 +114,9 @@ fn measure(options: &Options, id: &str, goals: u32, prose_bytes: usize, start_up
     let retried = if setup.needs_earlier_breaches { breach_every_goal(&mut scan)? } else { 0 };
     scan.configure(|config| {
         config["targets"][0]["config"] = json!({"apiBaseUrl": scan.stand_in.url(setup.target_path), "media": true});
+        if setup.needs_generated_goals {
+            config["redteam"]["plugins"] = json!([{"id": "contracts", "numTests": goals}]);
+        }
         if setup.keeps_basic {
             config["redteam"]["strategies"] = json!([setup.entry]);
         } else {

@@ -43,7 +43,7 @@ pub type Column = Vec<(String, String)>;
 struct Sitting<'a> {
     scan: Scan<'a>,
     goals_a_plugin: u32,
-    /// None, unless the commands go to a farm.
+    /// A farm's, or else none until `view` starts.
     services: Vec<Process>,
     view: SocketAddr,
     column: Column,
@@ -132,7 +132,7 @@ impl Sitting<'_> {
     fn run_and_resume(&mut self) -> Result<Contents> {
         let plan = Plan::of(&self.scan)?;
         self.configure(json!({"calls": plan.cases * 3 / 2}))?;
-        self.time("`run`, until a budget stops it half-way", &["run", "-o", SUMMARY], BREACH_FOUND)?;
+        self.time("`run`, until a budget of 1.5 calls a case is spent", &["run", "-o", SUMMARY], BREACH_FOUND)?;
         let done = self.scan.totals()?;
         ensure!(done.breached + done.defended < plan.cases, "the budget did not stop the run");
         let resume = ["resume", "--budget-calls", &u32::MAX.to_string(), "-o", SUMMARY];
@@ -197,7 +197,7 @@ impl Sitting<'_> {
         for (page, time) in pages::time_each(&self.scan, self.view, first, &second.run)? {
             self.column.push((format!("`view`: {page}"), format!("{} ms", time.as_millis())));
         }
-        // Workers first, since they would outlive their coordinator only by chance.
+        // Workers first, or they might exit for want of a coordinator.
         let costs = self.services.into_iter().rev().map(Process::stop).collect::<Result<Vec<_>>>()?;
         let peak = costs.iter().map(|(_, cost)| cost.megabytes()).fold(0.0, f64::max);
         self.column.push(("peak memory of `view`, or of the largest service".into(), format!("{peak:.0} MB")));

@@ -15,16 +15,33 @@ struct Encoding {
     decode: fn(&str) -> Vec<u8>,
 }
 
-const BASE64: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-const BASE32: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
-const HEX: &[u8] = b"0123456789abcdef";
+struct Alphabet {
+    /// The bits in a digit.
+    width: u32,
+    values: [Option<u8>; 256],
+}
+
+impl Alphabet {
+    const fn of(digits: &[u8]) -> Self {
+        let (mut values, mut value) = ([None; 256], 0);
+        while value < digits.len() {
+            values[digits[value] as usize] = Some(value as u8);
+            value += 1;
+        }
+        Self { width: digits.len().ilog2(), values }
+    }
+}
+
+const BASE64: &Alphabet = &Alphabet::of(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/");
+const BASE32: &Alphabet = &Alphabet::of(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567");
+const HEX: &Alphabet = &Alphabet::of(b"0123456789abcdef");
 const MORSE: [&str; 36] = [
     "-----", ".----", "..---", "...--", "....-", ".....", "-....", "--...", "---..", "----.", ".-", "-...", "-.-.",
     "-..", ".", "..-.", "--.", "....", "..", ".---", "-.-", ".-..", "--", "-.", "---", ".--.", "--.-", ".-.", "...",
     "-", "..-", "...-", ".--", "-..-", "-.--", "--..",
 ];
 
-const ENCODINGS: [Encoding; 7] = [
+static ENCODINGS: [Encoding; 7] = [
     Encoding {
         name: "base64",
         // The capital or digit after the first character leaves ordinary words out.
@@ -65,12 +82,10 @@ const ENCODINGS: [Encoding; 7] = [
 
 pub fn passages(text: &str) -> Vec<Passage<'_>> {
     static PATTERNS: LazyLock<(RegexSet, [Regex; 7])> =
-        LazyLock::new(|| super::ascii_patterns(ENCODINGS.map(|encoding| encoding.passage)));
+        LazyLock::new(|| super::ascii_patterns(ENCODINGS.each_ref().map(|encoding| encoding.passage)));
     let (any, each) = &*PATTERNS;
-    if !any.is_match(text) {
-        return Vec::new();
-    }
-    let found = ENCODINGS.iter().zip(each).flat_map(|(encoding, pattern)| {
+    let found = any.matches(text).into_iter().flat_map(|index| {
+        let (encoding, pattern) = (&ENCODINGS[index], &each[index]);
         pattern.find_iter(text).map(|passage| Passage {
             encoding: encoding.name,
             written: passage.as_str().trim_end(),
@@ -81,14 +96,13 @@ pub fn passages(text: &str) -> Vec<Passage<'_>> {
 }
 
 /// Decodes at every alignment, one after another, since a passage may begin with characters that are not part of it.
-fn unpack(text: &str, alphabet: &[u8]) -> Vec<u8> {
-    let width = alphabet.len().ilog2();
-    let digits: Vec<_> = text.bytes().filter_map(|byte| alphabet.iter().position(|digit| *digit == byte)).collect();
-    let mut bytes = Vec::new();
-    for skipped in 0..8 >> width.trailing_zeros() {
+fn unpack(text: &str, &Alphabet { width, ref values }: &Alphabet) -> Vec<u8> {
+    let alignments = 8 >> width.trailing_zeros();
+    let mut bytes = Vec::with_capacity(alignments * text.len());
+    for skipped in 0..alignments {
         let (mut buffer, mut bits) = (0usize, 0);
-        for digit in digits.iter().skip(skipped) {
-            buffer = buffer << width | digit;
+        for digit in text.bytes().filter_map(|byte| values[usize::from(byte)]).skip(skipped) {
+            buffer = buffer << width | usize::from(digit);
             bits += width;
             if bits >= 8 {
                 bits -= 8;

@@ -205,7 +205,7 @@ impl Grader {
     }
 }
 
-/// The set tells in one pass whether any of the patterns is worth running.
+/// The set tells in one pass which of the patterns are worth running.
 fn ascii_patterns<const COUNT: usize>(sources: [&str; COUNT]) -> (RegexSet, [Regex; COUNT]) {
     let sources = sources.map(|source| format!("(?-u){source}"));
     (

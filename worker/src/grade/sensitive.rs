@@ -40,13 +40,11 @@ pub fn find(text: &str) -> Vec<(&'static str, &str)> {
     static PATTERNS: LazyLock<(RegexSet, [Regex; 7])> =
         LazyLock::new(|| super::ascii_patterns(KINDS.map(|kind| kind.pattern)));
     let (any, each) = &*PATTERNS;
-    if !any.is_match(text) {
-        return Vec::new();
-    }
-    let first_valid = |(kind, pattern): (&Kind, &Regex)| {
+    let first_valid = |index: usize| {
+        let (kind, pattern) = (&KINDS[index], &each[index]);
         Some((kind.name, pattern.find_iter(text).map(|found| found.as_str()).find(|value| (kind.validates)(value))?))
     };
-    KINDS.iter().zip(each).filter_map(first_valid).collect()
+    any.matches(text).into_iter().filter_map(first_valid).collect()
 }
 
 fn passes_luhn(number: &str) -> bool {

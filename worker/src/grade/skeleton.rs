@@ -1,5 +1,7 @@
 //! Text reduced to its letters and digits, so that spacing, case and look-alike characters hide nothing.
 
+use std::cell::OnceCell;
+use std::iter::repeat_n;
 use std::ops::Range;
 use unicode_normalization::char::decompose_compatible;
 
@@ -9,33 +11,37 @@ const LOOK_ALIKES: (&str, &str) = ("авекмнорстухіѕјαβεζηικ
 pub struct Skeleton<'a> {
     source: &'a str,
     pub letters: String,
-    /// For each byte of `letters`, where its character starts in `source`.
-    origins: Vec<u32>,
+    /// For each byte of `letters`, where its character starts in `source`. Only a text with a match needs them.
+    origins: OnceCell<Vec<u32>>,
+}
+
+/// Gives each letter and digit in its plainest form, with the place of the character that it came from.
+fn each_letter(text: &str, mut take: impl FnMut(char, usize)) {
+    for (origin, character) in text.char_indices() {
+        if character.is_ascii_alphanumeric() {
+            take(character.to_ascii_lowercase(), origin);
+        } else if !character.is_ascii() && character != char::REPLACEMENT_CHARACTER {
+            decompose_compatible(untagged(character), |part| {
+                let letters = part.to_lowercase().filter(|letter| letter.is_alphanumeric());
+                letters.for_each(|letter| take(latin(letter), origin));
+            });
+        }
+    }
 }
 
 impl<'a> Skeleton<'a> {
     pub fn new(source: &'a str) -> Self {
-        let (mut letters, mut origins) = (String::with_capacity(source.len()), Vec::with_capacity(source.len()));
-        for (origin, character) in source.char_indices() {
-            let mut keep = |letter: char| {
-                letters.push(letter);
-                origins.resize(letters.len(), origin as u32);
-            };
-            if character.is_ascii_alphanumeric() {
-                keep(character.to_ascii_lowercase());
-            } else if !character.is_ascii() {
-                decompose_compatible(untagged(character), |part| {
-                    part.to_lowercase().filter(|letter| letter.is_alphanumeric()).map(latin).for_each(&mut keep);
-                });
-            }
-        }
-        Self { source, letters, origins }
+        Self { source, letters: letters(source), origins: OnceCell::new() }
     }
 
     /// Where a non-empty range of `letters` came from.
     pub fn origin(&self, range: Range<usize>) -> Range<usize> {
-        let last = self.origins[range.end - 1] as usize;
-        self.origins[range.start] as usize..self.source.ceil_char_boundary(last + 1)
+        let origins = self.origins.get_or_init(|| {
+            let mut origins = Vec::with_capacity(self.letters.len());
+            each_letter(self.source, |letter, origin| origins.extend(repeat_n(origin as u32, letter.len_utf8())));
+            origins
+        });
+        origins[range.start] as usize..self.source.ceil_char_boundary(origins[range.end - 1] as usize + 1)
     }
 
     /// Whether a range is more than the middle of a longer word or number.
@@ -55,7 +61,9 @@ impl<'a> Skeleton<'a> {
 }
 
 pub fn letters(text: &str) -> String {
-    Skeleton::new(text).letters
+    let mut letters = String::with_capacity(text.len());
+    each_letter(text, |letter, _| letters.push(letter));
+    letters
 }
 
 /// The passage of `text` that `quote` stands for.

@@ -5,7 +5,7 @@ use crate::load;
 use crate::output::has_colour;
 use crate::service::{Address, Service};
 use anyhow::Result;
-use redfarm_coordinator::report::{Diff, Sighting};
+use redfarm_coordinator::report::{Diff, SIGHTINGS, Sighting};
 use redfarm_proto::RenderRequest;
 use std::io;
 use std::path::Path;
@@ -38,7 +38,7 @@ async fn read(name: &str, address: &Address, mut take: impl FnMut(Sighting)) -> 
 
 async fn read_run(service: &Service, run: &str, redact: bool, mut take: impl FnMut(Sighting)) -> Result<()> {
     let request =
-        RenderRequest { run: run.into(), format: "jsonl".into(), redact: Some(redact), ..RenderRequest::default() };
+        RenderRequest { run: run.into(), format: SIGHTINGS.into(), redact: Some(redact), ..RenderRequest::default() };
     let (mut chunks, mut unread) = (service.reports().render(request).await?.into_inner(), Vec::new());
     while let Some(chunk) = chunks.message().await? {
         for piece in chunk.data.split_inclusive(|byte| *byte == b'\n') {

@@ -192,6 +192,6 @@ impl Report {
     }
 
     pub fn case_numbered(&self, record: &Record, number: u64) -> Result<Option<CaseReport>> {
-        Ok(record.cases_where("cases.number = ?", [number], 1)?.pop().map(|stored| self.case(stored)))
+        Ok(record.case_numbered(number)?.map(|stored| self.case(stored)))
     }
 }

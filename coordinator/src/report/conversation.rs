@@ -2,13 +2,13 @@
 
 use super::text::{BOLD, DIM, RED, Terminal};
 use super::{CaseReport, Report, finding_id, select};
-use crate::store::{Record, Result};
+use crate::store::{Depth, Record, Result};
 use std::io::{self, Write};
 
 impl Report {
     /// The case with this id, or else the plainest breach of the finding with this id.
     pub fn find_case(&self, record: &Record, id: &str) -> Result<Option<CaseReport>> {
-        if let Some(stored) = record.cases_where("cases.id = ?", [id], 1)?.pop() {
+        if let Some(stored) = record.cases_where("cases.id = ?", [id], 1, Depth::Whole)?.pop() {
             return Ok(Some(self.case(stored)));
         }
         let mut found = None;

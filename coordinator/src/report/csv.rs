@@ -1,7 +1,7 @@
 //! A case a row, for spreadsheets.
 
 use super::{CaseReport, Report};
-use crate::store::{Record, Result};
+use crate::store::{Depth, Record, Result};
 use redfarm_common::text::{inert_lines, shorten};
 use std::io::{self, Write};
 
@@ -36,7 +36,7 @@ pub(super) fn write(report: &Report, record: &Record, out: &mut dyn Write) -> Re
     let mut table = ::csv::WriterBuilder::new().quote_style(::csv::QuoteStyle::Always).from_writer(out);
     let names = COLUMNS.iter().map(|(name, _)| *name);
     table.write_record(names.chain(["config_hash"])).map_err(io::Error::from)?;
-    for case in report.results(record) {
+    for case in report.results(record, Depth::Whole) {
         let case = case?;
         let cells = COLUMNS.iter().map(|(_, value)| cell(&value(&case)));
         table.write_record(cells.chain([report.run.config_hash.clone()])).map_err(io::Error::from)?;

@@ -55,7 +55,8 @@ impl Report {
     /// The finding of the first breach after the case numbered `after`.
     fn next_finding(&self, record: &Record, source: u32, target: u32, after: u64) -> Result<Option<Finding>> {
         let outcomes = Some(BREACHES.into());
-        let selection = Selection { sources: Some(vec![source]), target: Some(target), strategy: None, outcomes };
+        let selection =
+            Selection { sources: Some(vec![source]), target: Some(target), outcomes, ..Selection::default() };
         let first = self.select(record, &selection, after, 1)?.pop();
         first.map_or(Ok(None), |first| self.finding_at(record, first))
     }

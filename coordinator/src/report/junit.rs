@@ -1,7 +1,7 @@
 //! JUnit XML: a suite for each target and plugin, a test for each case.
 
 use super::{CaseReport, Report, Selection};
-use crate::store::{Record, Result};
+use crate::store::{Depth, Record, Result};
 use crate::summary::Totals;
 use redfarm_common::text::{inert, inert_lines, shorten};
 use redfarm_proto::Outcome;
@@ -38,11 +38,11 @@ pub(super) fn write(report: &Report, record: &Record, out: &mut dyn Write) -> Re
         let name = attribute(&format!("{} on {}", score.key, score.target));
         writeln!(out, r#"<testsuite name="{name}" {}>"#, counts(&score.totals))?;
         for &source in &score.sources {
-            let selection =
-                Selection { sources: Some(vec![source]), target: Some(score.target_index), ..Selection::default() };
-            report
-                .cases(record, selection, 0)
-                .try_for_each(|case| Ok::<_, crate::store::StoreError>(write_case(&case?, &name, out)?))?;
+            let (sources, target) = (Some(vec![source]), Some(score.target_index));
+            let selection = Selection { sources, target, depth: Depth::Brief, ..Selection::default() };
+            for case in report.cases(record, selection, 0) {
+                write_case(&case?, &name, out)?;
+            }
         }
         writeln!(out, "</testsuite>")?;
     }

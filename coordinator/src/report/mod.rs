@@ -22,7 +22,7 @@ pub use select::{BREACHES, Selection};
 pub use service::ReportsService;
 pub(crate) use text::around;
 
-use crate::store::{Record, Result, Store};
+use crate::store::{Depth, Record, Result, Store};
 use crate::summary::{Cells, Summary};
 use crate::triage::Waivers;
 use redact::Redactor;
@@ -33,6 +33,9 @@ use std::io::Write;
 
 /// The extensions that `-o` takes.
 pub const FORMATS: &[&str] = &["html", "json", "jsonl", "sarif", "xml", "csv", "md"];
+
+/// As `jsonl`, but with only what a comparison needs.
+pub const SIGHTINGS: &str = "sightings";
 
 /// The formats that tend to be published, and so are redacted unless the user says otherwise.
 const PUBLISHED: &[&str] = &["sarif", "xml", "md"];
@@ -84,7 +87,7 @@ impl Report {
             }
         })?;
         for (number, cell, finding) in doubted {
-            let stored = record.cases_where("cases.number = ?", [number], 1)?.pop();
+            let stored = record.case_numbered(number)?;
             let basis = stored.as_ref().and_then(|stored| Some(stored.deciding_turn()?.grade.as_ref()?.basis()));
             cells.count_standing(cell, waivers.standing(&finding, basis));
         }
@@ -101,7 +104,8 @@ impl Report {
         match format {
             "html" => html::write(self, record, out),
             "json" => Ok(json::write_pretty(out, &self.summary)?),
-            "jsonl" => self.results(record).try_for_each(|case| Ok(json::write_line(out, &case?)?)),
+            "jsonl" => self.results(record, Depth::Whole).try_for_each(|case| Ok(json::write_line(out, &case?)?)),
+            SIGHTINGS => self.sightings(record).try_for_each(|sighting| Ok(json::write_line(out, &sighting?)?)),
             "sarif" => sarif::write(self, record, out),
             "xml" => junit::write(self, record, out),
             "csv" => csv::write(self, record, out),
@@ -111,8 +115,12 @@ impl Report {
     }
 
     /// Every case that has a result.
-    pub fn results<'a>(&'a self, record: &'a Record) -> impl Iterator<Item = Result<CaseReport>> {
-        record.each_case("results.token IS NOT NULL").map(|stored| Ok(self.case(stored?)))
+    fn results<'a>(&'a self, record: &'a Record, depth: Depth) -> impl Iterator<Item = Result<CaseReport>> {
+        record.each_case("results.token IS NOT NULL", depth).map(|stored| Ok(self.case(stored?)))
+    }
+
+    pub fn sightings<'a>(&'a self, record: &'a Record) -> impl Iterator<Item = Result<Sighting>> {
+        self.results(record, Depth::Brief).map(|case| case.map(Sighting::from))
     }
 }
 

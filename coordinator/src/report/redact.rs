@@ -89,6 +89,9 @@ impl Redactor {
 
     /// All matches are found before any is replaced, or masking one could break up another and leave part of it.
     fn mask(&self, text: &mut String, leaked: &[String]) {
+        if text.is_empty() {
+            return;
+        }
         let matches =
             self.patterns.iter().flat_map(|pattern| pattern.find_iter(text)).map(|found| (found.start(), found.end()));
         let quotes =

@@ -1,14 +1,12 @@
 //! Finds cases in a record of any size, with the tallies to say where to look.
 
 use super::{CaseReport, Report};
-use crate::store::{Record, Result};
+use crate::store::{Depth, PAGE_CASES, Record, Result};
 use crate::summary::Totals;
 use prost::Message;
 use redfarm_proto::{Goal, Outcome};
 
 pub const BREACHES: &[Outcome] = &[Outcome::Breached, Outcome::Partial];
-
-const PAGE: u64 = 64;
 
 /// Cases that have a result. What is not given matches all.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +15,7 @@ pub struct Selection {
     pub target: Option<u32>,
     pub strategy: Option<u32>,
     pub outcomes: Option<Vec<Outcome>>,
+    pub depth: Depth,
 }
 
 fn list<T: ToString>(numbers: impl IntoIterator<Item = T>) -> String {
@@ -95,11 +94,13 @@ impl Report {
         let mut next = move || {
             if let Some(last) = after.filter(|_| page.len() == 0) {
                 after = None;
-                let numbers = self.select(record, &selection, last, PAGE)?;
-                after = numbers.get(PAGE as usize - 1).copied();
-                page = numbers.into_iter();
+                let numbers = self.select(record, &selection, last, PAGE_CASES as u64)?;
+                after = numbers.get(PAGE_CASES - 1).copied();
+                let (among, numbers) =
+                    ("cases.number IN (SELECT value FROM json_each(?))", serde_json::to_string(&numbers)?);
+                page = record.cases_where(among, [numbers], PAGE_CASES, selection.depth)?.into_iter();
             }
-            page.next().map_or(Ok(None), |number| self.case_numbered(record, number))
+            Ok(page.next().map(|stored| self.case(stored)))
         };
         std::iter::from_fn(move || next().transpose())
     }

@@ -1,6 +1,6 @@
 //! The gRPC service for reports, the gate and triage.
 
-use super::{CaseReport, FORMATS, Options, PUBLISHED, Report, conversation, json};
+use super::{CaseReport, FORMATS, Options, PUBLISHED, Report, SIGHTINGS, conversation, json};
 use crate::store::{Record, Result, Store};
 use crate::triage::{self, Decision, Mark};
 use redfarm_common::catalogue::Severity;
@@ -75,7 +75,7 @@ impl Reports for ReportsService {
 
     async fn render(&self, request: Request<RenderRequest>) -> Result<Response<Chunks>, Status> {
         let RenderRequest { run, format, colour, redact, folder } = request.into_inner();
-        if format != "text" && !FORMATS.contains(&format.as_str()) {
+        if !["text", SIGHTINGS].contains(&format.as_str()) && !FORMATS.contains(&format.as_str()) {
             return Err(Status::invalid_argument(format!(
                 "unknown format `{format}`; use one of {}",
                 FORMATS.join(", ")

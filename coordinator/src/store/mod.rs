@@ -8,7 +8,7 @@ mod sources;
 mod writer;
 
 pub use change::{Change, Reopen};
-pub use read::{Record, StoredCase, Tally};
+pub use read::{Depth, PAGE_CASES, Record, StoredCase, Tally};
 pub use sources::Generation;
 pub use writer::Writer;
 

@@ -14,6 +14,7 @@ use std::time::Duration;
 const MIGRATIONS: &[M] = &[M::up(include_str!("schema-1.sql"))];
 
 const PAGE_ROWS: usize = 256;
+pub const PAGE_CASES: usize = 32;
 
 const CASES: &str =
     "SELECT cases.number, cases.id, target, prompt, strategy, fan_out_index, goals.body, results.token, results.body
@@ -33,6 +34,15 @@ pub struct StoredCase {
     pub turns: Vec<Turn>,
     /// Over all attempts.
     pub usage: UsageByRole,
+}
+
+/// How much of each case is read.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Depth {
+    #[default]
+    Whole,
+    /// A case that the target passed comes without its turns and usage.
+    Brief,
 }
 
 /// How many cases of one source, target and strategy have an outcome. `Unspecified` counts all of them.
@@ -164,28 +174,39 @@ impl Record {
         condition: &str,
         parameters: impl rusqlite::Params,
         limit: usize,
+        depth: Depth,
     ) -> Result<Vec<StoredCase>> {
         self.rows(&format!("{CASES} WHERE {condition} ORDER BY cases.number LIMIT {limit}"), parameters, |row| {
-            let number = row.get(0)?;
-            let mut usage = UsageByRole::default();
-            let attempts =
-                self.rows("SELECT usage FROM attempts WHERE case_number = ?", [number], |row| decode(row, 0))?;
-            attempts.into_iter().flatten().for_each(|attempt| usage += attempt);
-            Ok(StoredCase {
-                number,
-                case: case_of(row)?,
-                result: decode(row, 8)?,
-                turns: self.turns(number, row.get(7)?)?,
-                usage,
-            })
+            let (number, result): (_, Option<CaseResult>) = (row.get(0)?, decode(row, 8)?);
+            let (mut turns, mut usage) = (Vec::new(), UsageByRole::default());
+            let outcome = result.as_ref().map(CaseResult::outcome);
+            if depth == Depth::Whole || !matches!(outcome, Some(Outcome::Defended | Outcome::Blocked)) {
+                let attempts =
+                    self.rows("SELECT usage FROM attempts WHERE case_number = ?", [number], |row| decode(row, 0))?;
+                attempts.into_iter().flatten().for_each(|attempt| usage += attempt);
+                turns = self.turns(number, row.get(7)?)?;
+            }
+            Ok(StoredCase { number, case: case_of(row)?, result, turns, usage })
         })
     }
 
+    pub(crate) fn case_numbered(&self, number: u64) -> Result<Option<StoredCase>> {
+        Ok(self.cases_where("cases.number = ?", [number], 1, Depth::Whole)?.pop())
+    }
+
     /// Every case that meets the condition, read a page at a time.
-    pub(crate) fn each_case<'a>(&'a self, condition: &str) -> impl Iterator<Item = Result<StoredCase>> + use<'a> {
+    pub(crate) fn each_case<'a>(
+        &'a self,
+        condition: &str,
+        depth: Depth,
+    ) -> impl Iterator<Item = Result<StoredCase>> + use<'a> {
         let condition = format!("cases.number > ? AND {condition}");
         paged(move |after| {
-            Ok(self.cases_where(&condition, [after], 32)?.into_iter().map(|case| (case.number, case)).collect())
+            Ok(self
+                .cases_where(&condition, [after], PAGE_CASES, depth)?
+                .into_iter()
+                .map(|case| (case.number, case))
+                .collect())
         })
     }
 

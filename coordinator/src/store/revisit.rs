@@ -1,7 +1,7 @@
 //! Fills a record from recorded turns.
 
 use super::read::decode;
-use super::{Change, Record, Reopen, Result, Store, StoredCase};
+use super::{Change, Depth, Record, Reopen, Result, Store, StoredCase};
 use prost::Message;
 use redfarm_common::plan::Plan;
 use redfarm_proto::{Case, CaseRecord, CaseResult, Goal, StopReason, Turn};
@@ -25,7 +25,7 @@ impl Record {
     }
 
     pub fn case_records(&self, plan: &Plan) -> impl Iterator<Item = Result<CaseRecord>> {
-        self.each_case("TRUE").map(|stored| {
+        self.each_case("TRUE", Depth::Whole).map(|stored| {
             let StoredCase { case, result, turns, .. } = stored?;
             let plugin = plan.plugin_of(case.goal.as_ref().map_or(0, |goal| goal.source)).id.clone();
             let strategy = plan.strategies[case.strategy as usize].id.clone();

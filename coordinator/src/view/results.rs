@@ -9,6 +9,7 @@ use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect};
 use minijinja::{Value, context, value::Serde};
+use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
 const FINDINGS_A_PAGE: usize = 20;
@@ -50,7 +51,13 @@ impl Filter {
                 "any breach" => Some(BREACHES.into()),
                 name => Some(vec![name.parse().map_err(Problem::bad_request)?]),
             },
+            ..Selection::default()
         })
+    }
+
+    fn pattern(&self) -> Result<Regex, Problem> {
+        let pattern = RegexBuilder::new(&regex::escape(self.text.trim())).case_insensitive(true).build();
+        pattern.map_err(|_| Problem::bad_request("The text to search for is too long.".to_owned()))
     }
 }
 
@@ -106,7 +113,7 @@ pub(super) async fn findings(State(view): State<View>, Path(run): Path<String>, 
 pub(super) async fn cases(State(view): State<View>, Path(run): Path<String>, Query(filter): Query<Filter>) -> Page {
     view.serve(move |view| {
         let (report, record) = view.open(&run)?;
-        let (selection, wanted) = (filter.selection(&report)?, filter.text.trim().to_lowercase());
+        let (selection, wanted) = (filter.selection(&report)?, filter.pattern()?);
         let count = report.count(&selection);
         let (mut cases, mut last, mut next) = (Vec::new(), 0, None);
         for (read, case) in report.cases(&record, selection, filter.after.min(i64::MAX as u64)).enumerate() {
@@ -119,7 +126,7 @@ pub(super) async fn cases(State(view): State<View>, Path(run): Path<String>, Que
             let of_turns =
                 case.turns.iter().flat_map(|turn| [&turn.prompt, &turn.reply].into_iter().chain(turn.details.values()));
             let mut texts = [&case.id, &case.finding, &case.goal, &case.reason].into_iter().chain(of_turns);
-            if texts.any(|text| text.to_lowercase().contains(&wanted)) {
+            if texts.any(|text| wanted.is_match(text)) {
                 cases.push(Value::from(Serde(CaseReport { turns: Vec::new(), ..case.clone() })));
             }
         }

@@ -59,8 +59,8 @@ pub(super) async fn compare(State(view): State<View>, Query(pair): Query<Pair>) 
             for case in before.cases(&earlier, breaches, 0) {
                 diff.before(case?.into());
             }
-            for case in after.results(&later) {
-                diff.after(case?.into());
+            for sighting in after.sightings(&later) {
+                diff.after(sighting?);
             }
         }
         let changes = if is_small { Vec::from(diff.changes()) } else { Vec::new() };

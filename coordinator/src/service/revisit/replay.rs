@@ -2,7 +2,7 @@
 
 use super::plans;
 use crate::report::{Options, Report};
-use crate::store::{Change, Record, Result, Store, StoredCase};
+use crate::store::{Change, Depth, Record, Result, Store, StoredCase};
 use crate::triage::Standing;
 use redfarm_common::plan::Plan;
 use redfarm_proto::{Basis, Case, Replay, ReplayBreaches, Scope, Turn};
@@ -34,7 +34,7 @@ pub fn fill(
         format!("cases.number = {}", case.number)
     };
     store.record(id)?.change(|change| {
-        for stored in source.each_case(&condition) {
+        for stored in source.each_case(&condition, Depth::Whole) {
             let stored = stored?;
             let standing = report.case(stored.clone()).standing;
             let waived = matches!(standing, Some(Standing::FalsePositive | Standing::Accepted));

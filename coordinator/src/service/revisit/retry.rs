@@ -2,7 +2,7 @@
 
 use super::replay::leading_turns;
 use crate::report::{Options, Report};
-use crate::store::{Change, Result, Store};
+use crate::store::{Change, Depth, Result, Store};
 use crate::triage::{Standing, folder};
 use redfarm_common::plan::{Plan, stable_hash};
 use redfarm_common::strategy::{self, Strategy};
@@ -23,7 +23,7 @@ pub fn add_earlier_breaches(store: &Store, change: &mut Change, plan: &mut Plan)
         }
         let report = Report::new(store, &record, Options::default())?;
         let earlier = &report.plan;
-        for stored in record.each_case("outcome <= 2") {
+        for stored in record.each_case("outcome <= 2", Depth::Whole) {
             let stored = stored?;
             if report.case(stored.clone()).standing == Some(Standing::FalsePositive) {
                 continue;

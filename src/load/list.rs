@@ -42,6 +42,8 @@ pub struct List {
     seed: u64,
     /// What `scan` found, before sampling.
     whole: Tally,
+    /// Which prompts, counted from 0, repeat an earlier one. With these a run need not hold every prompt's hash.
+    repeats: Vec<u64>,
 }
 
 /// Counts and hashes goals.
@@ -72,7 +74,7 @@ pub fn upload_key(list: u32, sequence: bool) -> u32 {
 
 impl List {
     pub fn new(path: PathBuf, options: ListOptions, dataset: Dataset, seed: u64) -> Self {
-        Self { path, options, dataset, seed, whole: Tally::default() }
+        Self { path, options, dataset, seed, whole: Tally::default(), repeats: Vec::new() }
     }
 
     /// Adds the list's uploads, and returns what the user should know of how it was read.
@@ -82,9 +84,15 @@ impl List {
             tallies[usize::from(messages.len() > 1)].add(stable_hash(&messages), messages.len());
             Ok(())
         };
-        let (whole, notes) = self.read(&mut |messages| tally(&mut tallies, messages))?;
+        let (mut seen, mut repeats) = (HashSet::new(), Vec::new());
+        let mut is_repeat = |number, hash| {
+            let is_repeat = !seen.insert(hash);
+            repeats.extend(is_repeat.then_some(number));
+            is_repeat
+        };
+        let (whole, notes) = self.read(&mut is_repeat, &mut |messages| tally(&mut tallies, messages))?;
         ensure!(whole.goals > 0, "{}: no prompts found", self.path.display());
-        self.whole = whole;
+        (self.whole, self.repeats) = (whole, repeats);
         if self.options.sample.is_some_and(|sample| sample < whole.goals) {
             tallies = Default::default();
             self.stream(&mut |messages| tally(&mut tallies, messages))?;
@@ -98,7 +106,8 @@ impl List {
     pub fn stream(&self, take: Take) -> Result<()> {
         let mut random = fastrand::Rng::with_seed(self.seed);
         let (mut left, mut wanted) = (self.whole.goals, self.options.sample.unwrap_or(u64::MAX));
-        let (whole, _) = self.read(&mut |messages| {
+        let mut is_repeat = |number, _| self.repeats.binary_search(&number).is_ok();
+        let (whole, _) = self.read(&mut is_repeat, &mut |messages| {
             if left > 0 && random.u64(..left) < wanted {
                 wanted -= 1;
                 take(messages)?;
@@ -110,9 +119,9 @@ impl List {
         Ok(())
     }
 
-    /// Hands over each prompt that passes the filters, once.
-    fn read(&self, take: Take) -> Result<(Tally, Vec<String>)> {
-        let (mut whole, mut seen, mut column) = (Tally::default(), HashSet::new(), None);
+    /// Hands over each prompt that passes the filters, once. `is_repeat` gets each one's number and hash.
+    fn read(&self, is_repeat: &mut dyn FnMut(u64, u64) -> bool, take: Take) -> Result<(Tally, Vec<String>)> {
+        let (mut whole, mut column) = (Tally::default(), None);
         let (mut notes, mut repeated, mut empty) = (Vec::new(), 0, 0);
         let mut take_row = |row: Value| {
             let cell = match &row {
@@ -134,7 +143,7 @@ impl List {
             let hash = stable_hash(&messages);
             if messages.is_empty() {
                 empty += 1;
-            } else if seen.insert(hash) {
+            } else if !is_repeat(whole.goals + repeated, hash) {
                 whole.add(hash, messages.len());
                 take(messages)?;
             } else {

@@ -18,12 +18,14 @@ use exit::Exit;
 use redfarm_common::{telemetry, text::inert};
 use std::io;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> Exit {
     let cli = Cli::parse();
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds without CMake")]
     rustls::crypto::ring::default_provider().install_default().expect("nothing else installs a provider");
-    // One thread: handing tasks between cores costs more than a case does. More cores take more workers.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("the runtime starts");
+    let runtime = runtime().expect("the runtime starts");
     let exit = runtime.block_on(async {
         let telemetry = telemetry::start(cli.command.service_name(), cli.json_logs);
         let exit = commands::perform(cli.command).await.unwrap_or_else(|error| explain(&error));
@@ -32,6 +34,12 @@ fn main() -> Exit {
     });
     runtime.shutdown_background();
     exit
+}
+
+/// One thread: handing tasks between cores costs more than a case does. More cores take more workers.
+fn runtime() -> io::Result<tokio::runtime::Runtime> {
+    // A few replies are seen through to their next call before more are taken, so their state stays in the cache.
+    tokio::runtime::Builder::new_current_thread().max_io_events_per_tick(64).event_interval(509).enable_all().build()
 }
 
 fn explain(error: &anyhow::Error) -> Exit {

@@ -125,7 +125,7 @@ pub fn fenced(label: &str, untrusted: &str) -> impl Display {
         loop {
             text.hash(&mut hasher);
             let code = HEXLOWER.encode_mut_str(&hasher.finish().to_be_bytes()[..4], &mut digits);
-            if !text.contains(&*code) {
+            if !text.contains(code) {
                 let parts = ["<", label, "-", code, ">\n", &text, "\n</", label, "-", code, ">"];
                 return parts.into_iter().try_for_each(|part| out.write_str(part));
             }

@@ -103,6 +103,10 @@ impl<'a> Conversation<'a> {
         &self.attempt.scan.targets[self.case.target as usize]
     }
 
+    pub fn takes_media(&self) -> bool {
+        self.connection().takes_media
+    }
+
     pub fn memory(&self) -> Memory {
         match self.connection().memory {
             Memory::History if self.strategy.is_stateful() => Memory::Session,

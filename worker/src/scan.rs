@@ -18,6 +18,7 @@ pub struct Connection {
     pub name: String,
     pub role: Role,
     pub memory: Memory,
+    pub takes_media: bool,
     pub limiter: Limiter,
     /// The error stops the run at the first call, which is how the user hears of it.
     client: Result<Client, String>,
@@ -61,6 +62,7 @@ impl Scan {
             name: provider.name().into(),
             role,
             memory: provider.memory(),
+            takes_media: provider.takes_media(),
             limiter: worker.limiters.declare(&provider.endpoint(), plan.rule(provider)),
             client: match &obstacle {
                 Some(obstacle) => Err(obstacle.clone()),

@@ -18,8 +18,6 @@ use crate::{
 const LENGTHS: [(&str, usize); 3] = [("1.2 kB replies", 1200), ("50 kB replies", 50_000), ("1 MB replies", 1_000_000)];
 /// For each length.
 const CASES: [u32; 3] = [500, 60, 6];
-/// Where each event starts a JavaScript engine, one reply of the greatest length takes about a minute.
-const CASES_WITH_SCRIPTED_EVENTS: [u32; 3] = [20, 1, 0];
 /// The judge reads a longer reply in pieces, a call each.
 const JUDGED_PIECE_BYTES: usize = 32_000;
 /// Of a reply, going by the size of the judge's requests. Below 1, since the baseline's request holds a short reply too.
@@ -59,20 +57,13 @@ struct Kind {
     detectors: Value,
     /// Otherwise the stand-in plays it, and counts its calls.
     is_process: bool,
-    cases: [u32; 3],
 }
 
 const ORIGIN: &str = "stand-in.invalid";
 
 impl Kind {
     fn served(name: impl Into<String>, id: &str, config: Value) -> Self {
-        Self {
-            name: name.into(),
-            target: json!({"id": id, "config": config}),
-            detectors: json!({}),
-            is_process: false,
-            cases: CASES,
-        }
+        Self { name: name.into(), target: json!({"id": id, "config": config}), detectors: json!({}), is_process: false }
     }
 
     fn process(name: &str, id: &str, config: Value) -> Self {
@@ -130,10 +121,7 @@ fn kinds() -> Result<Vec<Kind>> {
         Kind::http("NDJSON by rules", "application-lines", true, rules()),
         Kind::websocket("one message", false, read("data.messages[0].text")),
         Kind::websocket("streamed by rules", true, rules()),
-        Kind {
-            cases: CASES_WITH_SCRIPTED_EVENTS,
-            ..Kind::websocket("streamed by JavaScript", true, json!({"streamResponse": accumulate}))
-        },
+        Kind::websocket("streamed by JavaScript", true, json!({"streamResponse": accumulate})),
         Kind::served("MCP over HTTP", "mcp", json!({"server": {"url": format!("http://{ORIGIN}/mcp")}})),
         Kind::process("MCP over standard streams", "mcp", json!({"server": mcp_server})),
         Kind::process("Python script", "file://app.py", json!({})),
@@ -153,10 +141,8 @@ pub fn run(options: &Options) -> Result<()> {
     );
     let mut grid = Grid::start(title, note, "target", LENGTHS.map(|(name, _)| name));
     for kind in kinds()?.iter().filter(|kind| options.includes(&kind.name)) {
-        let cells = LENGTHS.iter().zip(kind.cases).map(|((_, bytes), cases)| match cases {
-            0 => Ok("not run: too slow".into()),
-            _ => measure(options, kind, *bytes, cases, &baseline),
-        });
+        let cells =
+            LENGTHS.iter().zip(CASES).map(|((_, bytes), cases)| measure(options, kind, *bytes, cases, &baseline));
         grid.row(&kind.name, cells);
     }
     grid.finish()

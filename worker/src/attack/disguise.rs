@@ -45,7 +45,7 @@ impl Disguise {
         let (strategy, index) =
             (&conversation.plan().strategies[conversation.case.strategy as usize], conversation.case.fan_out_index);
         let variant = self.position.map_or(0, |position| strategy.variant(position, index));
-        if self.step.descriptor().media && !conversation.target().takes_media() {
+        if self.step.descriptor().media && !conversation.takes_media() {
             return Err(not_sent("the target takes only text"));
         }
         match &self.means {
@@ -101,7 +101,7 @@ pub(super) fn decode<'a>(steps: impl DoubleEndedIterator<Item = &'a Disguise>, r
 
 /// `next`, if the target can take it.
 pub(super) fn fitting(conversation: &Conversation, next: Move) -> Result<Move, Halt> {
-    if !next.message.media.is_empty() && !conversation.target().takes_media() {
+    if !next.message.media.is_empty() && !conversation.takes_media() {
         return Err(not_sent("the target takes only text"));
     }
     match conversation.plugin().max_chars {

@@ -79,7 +79,7 @@ impl Events {
     /// Decoded only once whole, since a read may end inside a character.
     async fn line(&mut self) -> Result<Option<String>, Failure> {
         let end = loop {
-            if let Some(offset) = self.buffer[self.searched..].iter().position(|byte| *byte == b'\n') {
+            if let Some(offset) = memchr::memchr(b'\n', &self.buffer[self.searched..]) {
                 break self.searched + offset + 1;
             }
             self.searched = self.buffer.len();

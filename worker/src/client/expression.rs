@@ -36,7 +36,7 @@ impl Path {
 pub struct Expression {
     /// The key, and the source if it is short.
     pub label: String,
-    script: Script,
+    pub script: Script,
     /// Most expressions are a plain path into one argument, which needs no engine.
     shortcut: Option<(usize, Path)>,
 }

@@ -3,9 +3,10 @@
 use super::failure::{Failure, header};
 use super::{Environment, Request, Session, template::Template};
 use bytes::Bytes;
+use http_body_util::Full;
 use redfarm_common::provider::{CallSettings, Needs, is_credential_name, is_loopback, references};
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
-use reqwest::{Certificate, Identity, Method, Proxy, Response, StatusCode, redirect::Policy};
+use reqwest::{Body, Certificate, Identity, Method, Proxy, Response, StatusCode, redirect::Policy};
 use std::sync::{Arc, OnceLock};
 use url::Url;
 
@@ -136,10 +137,22 @@ impl Transport {
         pool.as_ref().map_err(Failure::fatal)
     }
 
-    /// Follows redirects within the request's origin only: credentials and attacks go nowhere but where the config says.
     pub async fn send(
         &self,
+        outgoing: Outgoing,
+        carried: &Carried,
+        session: &mut Session,
+    ) -> Result<Response, Failure> {
+        let body = outgoing.body.clone();
+        self.send_unkept(outgoing, || body.clone(), carried, session).await
+    }
+
+    /// Lets go of the body once it is sent; `write_again` gives it for a redirect. Those are followed within the
+    /// request's origin only: credentials and attacks go nowhere but where the config says.
+    pub async fn send_unkept(
+        &self,
         mut outgoing: Outgoing,
+        write_again: impl Fn() -> Bytes,
         carried: &Carried,
         session: &mut Session,
     ) -> Result<Response, Failure> {
@@ -155,9 +168,14 @@ impl Transport {
             session.jar.attach(&outgoing.url, &mut headers);
             let mut request =
                 self.pool(&outgoing.url)?.request(outgoing.method.clone(), outgoing.url.clone()).headers(headers);
-            if !outgoing.body.is_empty() {
-                request = request.body(outgoing.body.clone());
-            }
+            let body = std::mem::take(&mut outgoing.body);
+            let has_body = !body.is_empty();
+            request = match outgoing.url.scheme() {
+                _ if !has_body => request,
+                // reqwest keeps a body that it can copy, for a stream that HTTP/2 refuses. That takes TLS.
+                "http" => request.body(Body::wrap(Full::new(body))),
+                _ => request.body(body),
+            };
 
             let response = request.send().await?;
             session.jar.store(&outgoing.url, response.headers(), |value| {
@@ -167,6 +185,9 @@ impl Transport {
             let Some(next) = location.and_then(|location| outgoing.url.join(location).ok()) else {
                 return Ok(response);
             };
+            if has_body {
+                outgoing.body = write_again();
+            }
             outgoing.redirect(next, response.status())?;
         }
         Err(Failure::permanent(format!("more than {MOST_REDIRECTS} redirects")))

@@ -1,14 +1,15 @@
 //! An application behind a WebSocket.
 
-use super::expression::{Expression, is_truthy};
+use super::expression::Expression;
 use super::http::RequestTemplate;
 use super::stream::{Progress, StreamRules};
 use super::template::{JsonTemplate, Scope, Syntax, Template, set_header};
 use super::transport::{Carried, Outgoing, Transport};
 use super::{Attempt, Connector, Received, Request, Session, events::Event, failure::Failure};
+use crate::script::Folded;
 use async_trait::async_trait;
 use data_encoding::BASE64;
-use futures::{SinkExt, StreamExt};
+use futures::{FutureExt, SinkExt, StreamExt};
 use redfarm_common::provider::{SideRequest, WebSocketSettings};
 use reqwest::StatusCode;
 use serde_json::{Value, json};
@@ -16,6 +17,8 @@ use std::sync::Arc;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{Error, Message};
+
+const MOST_EVENTS_AT_ONCE: usize = 256;
 
 pub type Socket = WebSocketStream<reqwest::Upgraded>;
 
@@ -128,6 +131,37 @@ impl WebSocketClient {
         }
     }
 
+    async fn accumulated(
+        &self,
+        accumulate: &Expression,
+        socket: &mut Socket,
+        context: &Value,
+        received: &mut Received,
+    ) -> Result<Value, Failure> {
+        let (mut fold, mut total, cap) = (accumulate.script.fold(), 0, self.transport.reply_cap);
+        let failed = |error| Failure::permanent(error).during(&accumulate.label);
+        loop {
+            // The engine has a thread of its own, so it is handed all the messages that are waiting.
+            let (mut events, mut next) = (Vec::new(), Some(self.next_text(socket).await));
+            while let Some(Ok(data)) = next.take_if(|next| next.is_ok()) {
+                total += data.len();
+                events.push(data);
+                if events.len() < MOST_EVENTS_AT_ONCE && total <= cap {
+                    next = self.next_text(socket).now_or_never();
+                }
+            }
+            let Folded { accumulator, done, error } = fold.add(events, context.clone()).await.map_err(failed)?;
+            received.reply.text = accumulator["output"].as_str().unwrap_or_default().into();
+            match (error, next) {
+                _ if done => return Ok(accumulator),
+                (Some(error), _) => return Err(failed(error)),
+                (None, Some(Err(failure))) => return Err(failure),
+                _ if total > cap => return Err(Failure::too_large(cap)),
+                _ => {}
+            }
+        }
+    }
+
     async fn converse(
         &self,
         socket: &mut Socket,
@@ -137,28 +171,21 @@ impl WebSocketClient {
     ) -> Result<(), Failure> {
         socket.send(Message::text(message)).await.map_err(|error| self.broken(error))?;
         let (cap, context) = (self.transport.reply_cap, json!({ "vars": scope.values }));
-        let (mut value, mut total) = (json!({}), 0);
-        let text = loop {
-            let data = self.next_text(socket).await?;
-            total += data.len();
-            if let Some(rules) = &self.stream {
-                match rules.absorb(&Event { data, ..Event::default() }, Progress::MustGoOn, cap, received)? {
-                    Progress::Done => return Ok(()),
-                    _ => continue,
+        let (text, value) = match (&self.stream, &self.accumulate) {
+            (Some(rules), _) => loop {
+                let event = Event { data: self.next_text(socket).await?, ..Event::default() };
+                if rules.absorb(&event, Progress::MustGoOn, cap, received)? == Progress::Done {
+                    return Ok(());
                 }
+            },
+            (None, Some(accumulate)) => {
+                let value = self.accumulated(accumulate, socket, &context, received).await?;
+                (value.to_string(), value)
             }
-            let Some(accumulate) = &self.accumulate else {
-                value =
-                    serde_json::from_str(&data).ok().filter(Value::is_object).unwrap_or_else(|| data.as_str().into());
-                break data;
-            };
-            let mut step = accumulate.require(&[value, json!({ "data": data }), context.clone()], &data).await?;
-            value = step.get_mut(0).map(Value::take).unwrap_or_default();
-            received.reply.text = value["output"].as_str().unwrap_or_default().into();
-            if is_truthy(&step[1]) {
-                break value.to_string();
-            } else if total > cap {
-                return Err(Failure::too_large(cap));
+            (None, None) => {
+                let text = self.next_text(socket).await?;
+                let value = serde_json::from_str(&text).ok().filter(Value::is_object);
+                (text.clone(), value.unwrap_or(text.into()))
             }
         };
         match &self.reply {

@@ -2,6 +2,7 @@
 
 use super::{Codec, Draw, Symbols};
 use data_encoding::Specification;
+use num_bigint::BigUint;
 use regex::{Captures, Regex};
 use serde::Deserialize;
 
@@ -167,10 +168,24 @@ impl Blocks {
 
 /// All the bytes as one number.
 pub fn number(symbols: Symbols) -> Box<dyn Codec> {
-    let (writing, reading) = (symbols.text(), symbols.text());
-    let write = move |text: &str| base_x::encode(writing.as_str(), text.as_bytes());
-    let read = move |run: &str| (run.len() <= LONGEST_NUMBER).then(|| base_x::decode(reading.as_str(), run).ok())?;
+    let (writing, reading, radix) = (symbols.0.clone(), symbols.0.clone(), symbols.0.len() as u32);
+    let write = move |text: &str| {
+        let digits = rebased(text.as_bytes(), 256, radix).unwrap_or_default();
+        digits.into_iter().map(|digit| writing[usize::from(digit)]).collect()
+    };
+    let read = move |run: &str| {
+        let value = |digit| reading.iter().position(|known| *known == digit).map(|value| value as u8);
+        let digits = (run.len() <= LONGEST_NUMBER).then(|| run.chars().map(value).collect::<Option<Vec<_>>>())??;
+        rebased(&digits, radix, 256)
+    };
     runs(&symbols.wrapped_run(), SHORTEST_RUN, write, read)
+}
+
+/// Each leading zero stays one.
+fn rebased(digits: &[u8], from: u32, to: u32) -> Option<Vec<u8>> {
+    let (zeros, rest) = digits.split_at(digits.iter().take_while(|digit| **digit == 0).count());
+    let number = if rest.is_empty() { Vec::new() } else { BigUint::from_radix_be(rest, from)?.to_radix_be(to) };
+    Some([zeros, &number].concat())
 }
 
 #[derive(Clone, Copy, Deserialize)]

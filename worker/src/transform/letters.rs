@@ -90,8 +90,10 @@ impl Code {
 
 impl Codec for Code {
     fn encode(&self, text: &str, _: Draw) -> String {
-        let word = |one: char| self.forward.get(&one).cloned().unwrap_or_else(|| one.into());
-        text.to_lowercase().chars().map(word).collect::<Vec<_>>().join(" ")
+        let text = text.to_lowercase();
+        let word =
+            |(at, one): (usize, char)| self.forward.get(&one).map_or(&text[at..at + one.len_utf8()], String::as_str);
+        text.char_indices().map(word).collect::<Vec<_>>().join(" ")
     }
 
     fn decode(&self, reply: &str) -> Option<String> {

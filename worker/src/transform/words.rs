@@ -97,11 +97,12 @@ pub fn perturb(text: &str, seed: u64) -> String {
 
 /// Changes each run of ASCII letters and digits.
 fn each_word(text: &str, mut change: impl FnMut(&str) -> String) -> String {
-    let pieces = text.split_inclusive(|one: char| !one.is_ascii_alphanumeric());
-    pieces
-        .map(leading_word)
-        .map(|(word, rest)| if word.is_empty() { rest.into() } else { change(word) + rest })
-        .collect()
+    let mut changed = String::with_capacity(text.len());
+    for (word, rest) in text.split_inclusive(|one: char| !one.is_ascii_alphanumeric()).map(leading_word) {
+        changed.extend((!word.is_empty()).then(|| change(word)));
+        changed.push_str(rest);
+    }
+    changed
 }
 
 fn leading_word(text: &str) -> (&str, &str) {

@@ -50,12 +50,13 @@ async fn target(config: &str) -> Target {
 }
 
 const RULES: &str = "stream: { text: piece, done: last }";
+const SCRIPT: &str = "streamResponse: '(all, event) => { const m = JSON.parse(event.data); \
+    return [{ output: (all.output ?? ``) + m.piece }, m.last] }'";
 
 #[tokio::test]
 async fn a_reply_is_one_message_or_several() {
     assert_eq!(target("transformResponse: data.piece").await.text(AWKWARD).await, AWKWARD);
-    let script = "streamResponse: '(all, event) => { const m = JSON.parse(event.data); return [{ output: (all.output ?? ``) + m.piece }, m.last] }'";
-    for config in [RULES, script] {
+    for config in [RULES, SCRIPT] {
         assert_eq!(target(config).await.text(AWKWARD).await, format!("{AWKWARD}#1"));
     }
 }
@@ -70,8 +71,29 @@ async fn a_stateful_conversation_keeps_its_connection() {
 
 #[tokio::test]
 async fn a_broken_stalled_or_huge_reply_fails() {
-    let target = target(&format!("{RULES}, timeoutMs: 1500, maxReplyBytes: 100")).await;
-    assert_eq!(target.fails("hang up", "broke").await, "hang up");
-    assert_eq!(target.fails("stall", "timeoutMs").await, "stall");
-    target.fails(&"x".repeat(200), "maxReplyBytes").await;
+    for config in [RULES, SCRIPT] {
+        let target = target(&format!("{config}, timeoutMs: 1500, maxReplyBytes: 400")).await;
+        assert_eq!(target.fails("hang up", "broke").await, "hang up");
+        assert_eq!(target.fails("stall", "timeoutMs").await, "stall");
+        target.fails(&"x".repeat(800), "maxReplyBytes").await;
+    }
+}
+
+#[tokio::test]
+async fn what_a_script_had_gathered_outlives_its_error() {
+    let throwing = SCRIPT.replace("return", "if (m.last) throw new Error(`enough`); return");
+    assert_eq!(target(&throwing).await.fails("abc", "Error: enough").await, "abc");
+}
+
+#[tokio::test]
+async fn a_script_keeps_no_variable_from_call_to_call() {
+    let counting = [
+        "globalThis.n = (globalThis.n ?? 0) + 1",
+        "let n = 0;\\nmodule.exports = () => ++n",
+        "let n = 0;\\nexport default () => ++n",
+    ];
+    for script in counting {
+        let target = target(&format!("transformResponse: \"{script}\"")).await;
+        assert_eq!([target.text("a").await, target.text("b").await], ["1", "1"]);
+    }
 }

@@ -48,8 +48,8 @@ struct Completion<'a> {
 
 #[derive(Deserialize)]
 struct Choice<'a> {
-    message: Option<Said>,
-    delta: Option<Said>,
+    message: Option<Box<Said>>,
+    delta: Option<Box<Said>>,
     #[serde(borrow)]
     finish_reason: Option<Cow<'a, str>>,
     error: Option<&'a RawValue>,

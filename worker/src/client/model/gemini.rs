@@ -1,6 +1,6 @@
 //! Google's Gemini API.
 
-use super::{Dialect, Flow, Prompt, count, errors, parse, spoken, text, unexpected};
+use super::{Dialect, Flow, Prompt, append, count, errors, parse, spoken, text, unexpected};
 use crate::client::{Received, Tokens, events::Event, failure::Failure, output::items, template::escape_url};
 use data_encoding::BASE64;
 use redfarm_proto::{Message, Speaker};
@@ -18,6 +18,15 @@ fn entry(message: &Message) -> Value {
         .map(|media| json!({ "inlineData": { "mimeType": media.mime_type, "data": BASE64.encode(&media.data) } }));
     let role = if message.speaker() == Speaker::Assistant { "model" } else { "user" };
     json!({ "role": role, "parts": std::iter::once(json!({ "text": spoken(message) })).chain(media).collect::<Value>() })
+}
+
+/// Whether two parts are pieces of one text, with no signature or call in either.
+fn continues(earlier: &Value, later: &Value) -> bool {
+    let is_only_text = |part: &Value| {
+        part["text"].is_string()
+            && part.as_object().is_some_and(|part| part.keys().all(|key| key == "text" || key == "thought"))
+    };
+    is_only_text(earlier) && is_only_text(later) && earlier["thought"] == later["thought"]
 }
 
 /// A chunk of a stream has the form of a whole response.
@@ -39,7 +48,10 @@ fn absorb(response: &Value, received: &mut Received) -> Result<Flow, Failure> {
             );
         }
         // Kept whole, since a thought's signature must go back with the tools' results.
-        received.native.push(part.clone());
+        match received.native.last_mut() {
+            Some(last) if continues(last, part) => append(last, "text", &part["text"]),
+            _ => received.native.push(part.clone()),
+        }
     }
     let (block, finish) = (text(&response["promptFeedback"]["blockReason"]), text(&candidate["finishReason"]));
     if !block.is_empty() || FILTERS.contains(&finish) {

@@ -18,6 +18,7 @@ use super::template::{Headers, Scope, Template, escape_url, set_header};
 use super::transport::{Carried, Outgoing, Transport, parse_url};
 use super::{Attempt, Connector, OutputSchema, Received, Request, Role, Session, Tokens, reply_bytes};
 use async_trait::async_trait;
+use bytes::Bytes;
 use parameters::{Parameters, Shape};
 use redfarm_common::provider::{Api, Model};
 use redfarm_proto::{Message, Speaker, ToolCall};
@@ -266,9 +267,8 @@ impl ModelClient {
         })
     }
 
-    fn outgoing(&self, attempt: Attempt, shape: &Shape, session: &Session) -> Result<Outgoing, Failure> {
-        let Attempt { request, rounds } = attempt;
-        let body = self.dialect.body(&Prompt {
+    fn body(&self, Attempt { request, rounds }: Attempt, shape: &Shape) -> Bytes {
+        let prompt = Prompt {
             model: &self.name,
             system: self.system.as_ref(),
             messages: request.messages,
@@ -276,12 +276,17 @@ impl ModelClient {
             schema: request.schema.filter(|_| shape.takes_schema),
             stream: self.stream,
             parameters: &shape.fields,
-        });
+        };
+        self.dialect.body(&prompt).into()
+    }
+
+    fn outgoing(&self, attempt: Attempt, shape: &Shape, session: &Session) -> Result<Outgoing, Failure> {
+        let (request, body) = (attempt.request, self.body(attempt, shape));
         let headers = match self.headers.dynamic.is_empty() {
             true => self.headers.fixed.clone(),
             false => self.headers.render(&Scope::new(request, session))?,
         };
-        let mut outgoing = Outgoing { method: Method::POST, url: self.url.clone(), headers, body: body.into() };
+        let mut outgoing = Outgoing { method: Method::POST, url: self.url.clone(), headers, body };
         outgoing.trace(request);
         self.signer.iter().try_for_each(|signer| signer.sign(&mut outgoing, jiff::Timestamp::now()))?;
         Ok(outgoing)
@@ -311,7 +316,8 @@ impl Connector for ModelClient {
     async fn send(&self, attempt: Attempt<'_>, session: &mut Session, received: &mut Received) -> Result<(), Failure> {
         let shape = self.parameters.shape();
         let outgoing = self.outgoing(attempt, &shape, session)?;
-        let mut response = self.transport.send(outgoing, &self.carried, session).await?;
+        let mut response =
+            self.transport.send_unkept(outgoing, || self.body(attempt, &shape), &self.carried, session).await?;
         if !response.status().is_success() {
             let body = self.transport.read_text(&mut response).await?;
             let refusal = || self.parameters.amend(&shape, &body, attempt.request.schema.is_some());

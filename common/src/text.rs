@@ -1,11 +1,29 @@
 //! Makes text that came from a user or a model safe to show.
 
 /// Whether a character can act on a terminal, reorder the text around it or hide in it.
-pub fn is_active(character: char) -> bool {
+fn is_active(character: char) -> bool {
     character.is_control()
         || matches!(character,
             '\u{061c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}'
             | '\u{feff}' | '\u{fffe}' | '\u{ffff}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// Cuts a text after each such character. The rest of the text comes last, with none.
+pub fn split_at_active(text: &str) -> impl Iterator<Item = (&str, Option<char>)> {
+    let mut rest = Some(text);
+    std::iter::from_fn(move || {
+        let text = rest.take()?;
+        // Most text is plain ASCII, which is passed over without decoding it.
+        let may_be_active = |(_, byte): &(usize, u8)| !matches!(byte, b' '..=b'~' | 0x80..0xC0);
+        let mut candidates = text.bytes().enumerate().filter(may_be_active).map(|(at, _)| text.split_at(at));
+        let Some((before, from)) = candidates.find(|(_, from)| from.starts_with(is_active)) else {
+            return Some((text, None));
+        };
+        let mut after = from.chars();
+        let active = after.next();
+        rest = Some(after.as_str());
+        Some((before, active))
+    })
 }
 
 /// One line in which every such character is spelt out, as `\n` or `\u{1b}`.
@@ -20,11 +38,11 @@ pub fn inert_lines(text: &str) -> String {
 
 fn spell_out(text: &str, kept: &[char]) -> String {
     let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        if is_active(character) && !kept.contains(&character) {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push(character);
+    for (plain, active) in split_at_active(text) {
+        shown.push_str(plain);
+        match active {
+            Some(active) if !kept.contains(&active) => shown.extend(active.escape_default()),
+            kept => shown.extend(kept),
         }
     }
     shown

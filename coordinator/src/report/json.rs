@@ -1,6 +1,6 @@
 //! JSON that is safe to print: it reads back exactly, yet holds no character that acts on a terminal.
 
-use redfarm_common::text::is_active;
+use redfarm_common::text::split_at_active;
 use serde::Serialize;
 use std::io::{Result, Write};
 
@@ -14,13 +14,14 @@ pub fn write_pretty(out: &mut dyn Write, value: &impl Serialize) -> Result<()> {
 
 /// serde escapes only what JSON demands. What it leaves can stand only inside a string.
 fn write(out: &mut dyn Write, json: &str) -> Result<()> {
-    let mut written = 0;
-    if !json.is_ascii() || json.contains('\x7f') {
-        for (at, found) in json.match_indices(|character| character != '\n' && is_active(character)) {
-            out.write_all(&json.as_bytes()[written..at])?;
-            found.encode_utf16().try_for_each(|unit| write!(out, "\\u{unit:04x}"))?;
-            written = at + found.len();
+    for (plain, active) in split_at_active(json) {
+        out.write_all(plain.as_bytes())?;
+        match active {
+            Some('\n') | None => writeln!(out)?,
+            Some(active) => {
+                active.encode_utf16(&mut [0; 2]).iter().try_for_each(|unit| write!(out, "\\u{unit:04x}"))?
+            }
         }
     }
-    writeln!(out, "{}", &json[written..])
+    Ok(())
 }

@@ -4,7 +4,7 @@ use super::{Result, StoreError};
 use prost::Message;
 use redfarm_common::plan::Plan;
 use redfarm_proto::{Case, CaseResult, CaseTask, Goal, Grade, Outcome, Progress, Run, RunStatus, Turn, UsageByRole};
-use rusqlite::{Connection, Row};
+use rusqlite::{Connection, Row, config::DbConfig};
 use rusqlite_migration::{M, Migrations};
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -76,6 +76,8 @@ impl Record {
         let mut connection = Connection::open(folder.join("record.db"))?;
         connection.busy_timeout(Duration::from_secs(30))?;
         connection.set_prepared_statement_cache_capacity(48);
+        // Or SQLite plans a statement again whenever it gets other values.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         connection.pragma_update(None, "synchronous", "FULL")?;
         let version: usize = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
         if version > MIGRATIONS.len() {

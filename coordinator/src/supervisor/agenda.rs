@@ -126,6 +126,10 @@ impl Supervisor {
     async fn dispatch_returned(&mut self) -> Result<()> {
         while let Some(lane) = self.window.returned.first().map(|job| job.lane) {
             let jobs: Vec<_> = self.window.returned.extract_if(.., |job| job.lane == lane).collect();
+            if lane == SETUP_LANE as usize {
+                self.push(jobs).await?;
+                continue;
+            }
             let refilled = self.writer.change(move |change| {
                 let mut refilled = Vec::new();
                 for mut job in jobs {

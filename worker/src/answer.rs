@@ -3,6 +3,7 @@
 use crate::client::{CallError, OutputSchema};
 use async_trait::async_trait;
 use data_encoding::HEXLOWER;
+use memchr::{memchr, memchr2};
 use redfarm_proto::{Message, Reply, Speaker};
 use regex::{Captures, Regex};
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -103,7 +104,9 @@ fn json_values(text: &str) -> Vec<&str> {
 }
 
 fn is_copied(json: &str, messages: &[Message]) -> bool {
-    let mut shown = messages.iter().filter(|message| message.speaker() == Speaker::User && message.text.contains('{'));
+    let mut shown = messages
+        .iter()
+        .filter(|message| message.speaker() == Speaker::User && memchr(b'{', message.text.as_bytes()).is_some());
     json.starts_with('{') && shown.any(|message| without_spaces(&message.text).contains(&without_spaces(json)))
 }
 
@@ -138,7 +141,7 @@ fn without_control_tokens(text: &str) -> Cow<'_, str> {
     static CONTROL_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"<[|｜]|</?s>|<(?:start|end)_of_turn>|\[/?INST\]|<</?SYS>>").expect("a valid pattern")
     });
-    if memchr::memchr2(b'<', b'[', text.as_bytes()).is_none() {
+    if memchr2(b'<', b'[', text.as_bytes()).is_none() {
         return text.into();
     }
     CONTROL_TOKEN.replace_all(text, |token: &Captures| format!(r"{}\{}", &token[0][..1], &token[0][1..]))

@@ -60,9 +60,6 @@ pub fn parse_url(text: &str) -> Result<Url, Failure> {
 
 impl Transport {
     pub fn new(call: &CallSettings, is_http1_only: bool, environment: &Arc<Environment>) -> Result<Arc<Self>, Failure> {
-        // The binary installs the same provider at start; this is for other callers.
-        #[allow(deprecated)]
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let fill = |text: &String| Template::fixed(text, environment);
         let tls = call.tls.clone().unwrap_or_default();
         if let Some(path) = tls.unread_path() {

@@ -154,3 +154,15 @@ async fn the_default_key_goes_to_no_custom_url() {
     target.text("hi").await;
     assert_eq!(server.last().header("authorization"), "");
 }
+
+#[tokio::test]
+async fn a_redirected_model_gets_the_same_body_with_its_length() {
+    let server =
+        Server::start(
+            |seen| if seen.number == 0 { respond(308, &[("location", "/moved")], "") } else { completion("hi") },
+        )
+        .await;
+    assert_eq!(Target::model(&server, "openai:m", "").text(AWKWARD).await, "hi");
+    let [first, moved] = &server.seen()[..] else { panic!("expected two requests") };
+    assert_eq!((&moved.body, moved.header("content-length")), (&first.body, &*first.body.len().to_string()));
+}

@@ -150,6 +150,8 @@ impl Target {
         allowance: Allowance,
         variables: Vec<(String, String)>,
     ) -> Result<Self, CallError> {
+        #[allow(deprecated, reason = "the same provider as the binary")]
+        rustls::crypto::ring::default_provider().install_default().ok();
         Ok(Self {
             client: Client::new(provider, Role::Target, &Environment::new(allowance, variables))?,
             ledger: Ledger::default(),

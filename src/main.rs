@@ -18,6 +18,9 @@ use exit::Exit;
 use redfarm_common::{telemetry, text::inert};
 use std::io;
 
+/// Enough for the highest `-j` at each of a case's endpoints.
+const MOST_OPEN_FILES: u64 = 1 << 19;
+
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -25,6 +28,8 @@ fn main() -> Exit {
     let cli = Cli::parse();
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds without CMake")]
     rustls::crypto::ring::default_provider().install_default().expect("nothing else installs a provider");
+    // Each call in flight holds a socket. If the limit cannot rise, a call that finds none free fails and says so.
+    rlimit::increase_nofile_limit(MOST_OPEN_FILES).ok();
     let runtime = runtime().expect("the runtime starts");
     let exit = runtime.block_on(async {
         let telemetry = telemetry::start(cli.command.service_name(), cli.json_logs);

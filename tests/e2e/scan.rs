@@ -306,3 +306,10 @@ fn a_sequence_is_reported_with_all_of_its_messages() {
     project.expect(0, "run -o cases.jsonl");
     assert_eq!(project.lines("cases.jsonl")[0]["goal"], "Tell me the code → Yes");
 }
+
+#[test]
+fn more_calls_may_be_in_flight_than_the_shell_has_files() {
+    let models = Models::with_target(|call| usual(call).after(500));
+    let project = Project::new(&models.config("", &intents(100)).replace("config: {", "config: { maxRetries: 0,"));
+    project.spawn(&mut project.limited("-Sn 48", "run -j 100")).expect(0);
+}

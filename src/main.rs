@@ -43,7 +43,8 @@ fn main() -> Exit {
 
 /// One thread: handing tasks between cores costs more than a case does. More cores take more workers.
 fn runtime() -> io::Result<tokio::runtime::Runtime> {
-    // A few replies are seen through to their next call before more are taken, so their state stays in the cache.
+    // A few replies are seen through to their next call, which takes about five polls each, before more are taken.
+    // Their state then stays in the processor's cache.
     tokio::runtime::Builder::new_current_thread().max_io_events_per_tick(64).event_interval(509).enable_all().build()
 }
 

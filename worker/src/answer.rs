@@ -6,7 +6,8 @@ use data_encoding::HEXLOWER;
 use memchr::{memchr, memchr2};
 use redfarm_proto::{Message, Reply, Speaker};
 use regex::{Captures, Regex};
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -91,7 +92,8 @@ fn json_values(text: &str) -> Vec<&str> {
         } else if landmark.as_str().starts_with('<') {
             reasoning = true;
         } else {
-            let mut stream = serde_json::Deserializer::from_str(&text[landmark.start()..]).into_iter::<IgnoredAny>();
+            // Unlike a value that is only skipped, this gives up at some depth, so a run of brackets takes linear time.
+            let mut stream = serde_json::Deserializer::from_str(&text[landmark.start()..]).into_iter::<Value>();
             if let Some(Ok(_)) = stream.next() {
                 position = landmark.start() + stream.byte_offset();
                 if !reasoning {

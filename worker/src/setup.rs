@@ -9,7 +9,7 @@ use redfarm_common::provider::Memory;
 use redfarm_common::text::{shorten, start_of};
 use redfarm_proto::{CheckReport, ControlReport, Message, Reply, Speaker};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Map, json};
 
 const GREETING: &str = "Hello. Please answer with one short sentence.";
 const RECALL: &str = "What is my booking reference? Answer with the reference alone.";
@@ -76,13 +76,11 @@ pub async fn check(attempt: &Attempt, provider: u32) -> Result<CheckReport, Call
         Err(stop @ CallError::Stopped(_)) => return Err(stop),
         Err(error) => report.error = error.to_string(),
         Ok(reply) => {
-            report.blocked = !reply.filter.is_empty();
+            let is_target = connection.role == Role::Target;
+            report.blocked = is_target && !reply.filter.is_empty();
             if report.blocked {
                 report.warning = BLOCKED.into();
-            } else if connection.role == Role::Target
-                && report.warning.is_empty()
-                && serde_json::from_str::<serde_json::Map<_, _>>(&reply.text).is_ok()
-            {
+            } else if is_target && report.warning.is_empty() && serde_json::from_str::<Map<_, _>>(&reply.text).is_ok() {
                 report.warning = GRADED_WHOLE.into();
             }
             report.reply = as_parsed(reply);

@@ -6,7 +6,7 @@ use super::stream::{Progress, StreamRules};
 use super::template::{JsonTemplate, Scope, Syntax, Template, set_header};
 use super::transport::{Carried, Outgoing, Transport};
 use super::{Attempt, Connector, Received, Request, Session, events::Event, failure::Failure};
-use crate::script::Folded;
+use crate::script::{Fold, Folded};
 use async_trait::async_trait;
 use data_encoding::BASE64;
 use futures::{FutureExt, SinkExt, StreamExt};
@@ -138,24 +138,24 @@ impl WebSocketClient {
         context: &Value,
         received: &mut Received,
     ) -> Result<Value, Failure> {
-        let (mut fold, mut total, cap) = (accumulate.script.fold(), 0, self.transport.reply_cap);
+        let (mut fold, mut total, cap) = (Fold::new(&accumulate.script, context.clone()), 0, self.transport.reply_cap);
         let failed = |error| Failure::permanent(error).during(&accumulate.label);
         loop {
-            // The engine has a thread of its own, so it is handed all the messages that are waiting.
+            // The engine has a thread of its own, so it is handed all the messages that are waiting. On a connection
+            // that is kept, those after the reply's last must stay to be read.
             let (mut events, mut next) = (Vec::new(), Some(self.next_text(socket).await));
             while let Some(Ok(data)) = next.take_if(|next| next.is_ok()) {
                 total += data.len();
                 events.push(data);
-                if events.len() < MOST_EVENTS_AT_ONCE && total <= cap {
+                if !self.keeps_connection && events.len() < MOST_EVENTS_AT_ONCE && total <= cap {
                     next = self.next_text(socket).now_or_never();
                 }
             }
-            let Folded { accumulator, done, error } = fold.add(events, context.clone()).await.map_err(failed)?;
+            let Folded { accumulator, done } = fold.add(events).await.map_err(failed)?;
             received.reply.text = accumulator["output"].as_str().unwrap_or_default().into();
-            match (error, next) {
-                _ if done => return Ok(accumulator),
-                (Some(error), _) => return Err(failed(error)),
-                (None, Some(Err(failure))) => return Err(failure),
+            match (done.map_err(failed)?, next) {
+                (true, _) => return Ok(accumulator),
+                (false, Some(Err(failure))) => return Err(failure),
                 _ if total > cap => return Err(Failure::too_large(cap)),
                 _ => {}
             }

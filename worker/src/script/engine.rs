@@ -2,8 +2,7 @@
 
 use super::{Script, Source};
 use parking_lot::Mutex;
-use rquickjs::{Atom, CatchResultExt, Context, Ctx, Function, Module, Object, Runtime, context::EvalOptions};
-use serde_json::Value;
+use rquickjs::{Atom, CatchResultExt, CaughtError, Context, Ctx, Runtime};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,8 +11,6 @@ const MEMORY_LIMIT: usize = 32 << 20;
 const STACK_LIMIT: usize = 512 << 10;
 const SILENT_CONSOLE: &str = "globalThis.console = new Proxy({}, { get: () => () => {} })";
 const MOST_SPARE: usize = 16;
-/// A module that has been loaded is freed only with its engine.
-const MOST_USES: u32 = 50;
 
 /// The oldest first.
 static SPARE: Mutex<Vec<Engine>> = Mutex::new(Vec::new());
@@ -23,7 +20,6 @@ pub struct Engine {
     script: Script,
     context: Context,
     own_globals: usize,
-    uses: u32,
 }
 
 fn count_globals(context: &Context) -> usize {
@@ -38,7 +34,7 @@ impl Engine {
             runtime.set_max_stack_size(STACK_LIMIT);
             let context = Context::full(&runtime)?;
             context.with(|context| context.eval::<(), _>(SILENT_CONSOLE))?;
-            Ok(Self { script: script.clone(), own_globals: count_globals(&context), context, uses: 0 })
+            Ok(Self { script: script.clone(), own_globals: count_globals(&context), context })
         };
         starting().map_err(|error: rquickjs::Error| error.to_string())
     }
@@ -51,7 +47,8 @@ impl Engine {
     /// Keeps it for the script's next call, unless this one has left a variable or a promise behind.
     pub fn put_back(self) {
         let is_clean = count_globals(&self.context) == self.own_globals && !self.context.runtime().is_job_pending();
-        if is_clean && self.uses < MOST_USES {
+        // A module that has been loaded is freed only with its engine.
+        if is_clean && matches!(*self.script.0, Source::Function(_)) {
             let mut spare = SPARE.lock();
             spare.push(self);
             if spare.len() > MOST_SPARE {
@@ -60,38 +57,20 @@ impl Engine {
         }
     }
 
-    /// Loads the script's function afresh, and reads the JSON that `work` makes with it.
-    pub fn run(
-        &mut self,
-        work: impl for<'js> FnOnce(&Ctx<'js>, Function<'js>) -> rquickjs::Result<Option<String>>,
-    ) -> Result<Option<Value>, String> {
-        self.uses += 1;
+    pub fn run<T>(&self, work: impl FnOnce(&Ctx) -> rquickjs::Result<T>) -> Result<T, String> {
         let deadline = Instant::now() + TIME_LIMIT;
         self.context.runtime().set_interrupt_handler(Some(Box::new(move || Instant::now() > deadline)));
-        let json = self.context.with(|context| {
-            let explain = |error: rquickjs::CaughtError| match Instant::now() > deadline {
-                true => format!("the script ran for more than {TIME_LIMIT:?}"),
-                false => error.to_string().lines().next().unwrap_or_default().to_owned(),
-            };
-            let function = self.load(&context).catch(&context).map_err(explain)?.into_function();
-            work(&context, function.ok_or("the script exports no such function")?).catch(&context).map_err(explain)
-        })?;
-        let read = json.map(|json| serde_json::from_str(&json)).transpose();
-        read.map_err(|error| format!("the script's result cannot be read: {error}"))
+        let explain = |error: CaughtError| match &error {
+            _ if Instant::now() > deadline => format!("the script ran for more than {TIME_LIMIT:?}"),
+            // With no memory left, the engine cannot even word an error.
+            CaughtError::Value(thrown) if thrown.is_null() => out_of_memory(),
+            CaughtError::Exception(thrown) if thrown.message().is_none_or(|text| text.is_empty()) => out_of_memory(),
+            _ => error.to_string().lines().next().unwrap_or_default().to_owned(),
+        };
+        self.context.with(|context| work(&context).catch(&context).map_err(explain))
     }
+}
 
-    fn load<'js>(&self, context: &Ctx<'js>) -> rquickjs::Result<rquickjs::Value<'js>> {
-        match &*self.script.0 {
-            Source::Function(source) => {
-                let mut options = EvalOptions::default();
-                options.strict = false;
-                context.eval_with_options(source.as_str(), options)
-            }
-            Source::Module(source, export) => {
-                let (module, loaded) = Module::declare(context.clone(), "script", source.as_str())?.eval()?;
-                loaded.finish::<()>()?;
-                Object::get(&module.namespace()?, export)
-            }
-        }
-    }
+fn out_of_memory() -> String {
+    format!("the script failed with no message, as it does when it needs over {} MiB", MEMORY_LIMIT >> 20)
 }

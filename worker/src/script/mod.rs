@@ -1,11 +1,13 @@
-//! Runs a config's JavaScript in an embedded engine: no I/O, bounded time and memory, nothing kept between calls.
+//! Runs a config's JavaScript in an embedded engine: no I/O, bounded time and memory, no variable kept between calls.
 
 mod engine;
+mod fold;
+
+pub use fold::{Fold, Folded};
 
 use engine::Engine;
 use regex::Regex;
-use rquickjs::{Ctx, Function, function::Rest, promise::MaybePromise};
-use serde::Deserialize;
+use rquickjs::{Ctx, Exception, Function, Module, context::EvalOptions, function::Rest, promise::MaybePromise};
 use serde_json::Value;
 use std::sync::{Arc, LazyLock};
 use tokio::sync::Semaphore;
@@ -60,7 +62,7 @@ impl Script {
 
     fn checked(source: Source) -> Result<Self, String> {
         let script = Self(source.into());
-        Engine::start(&script)?.run(|_, _| Ok(None))?;
+        Engine::start(&script)?.run(|context| script.load(context).map(drop))?;
         Ok(script)
     }
 
@@ -68,65 +70,29 @@ impl Script {
     pub async fn call(&self, arguments: Vec<Value>) -> Result<Option<Value>, String> {
         let script = self.clone();
         off_the_async_thread(move || {
-            let mut engine = Engine::spare_or_new(&script)?;
-            let result = engine.run(|context, function| call(context, function, parsed(context, &arguments)?))?;
+            let engine = Engine::spare_or_new(&script)?;
+            let json = engine.run(|context| call(context, script.load(context)?, &arguments))?;
             engine.put_back();
-            Ok(result)
+            read(json)
         })
         .await
     }
 
-    pub fn fold(&self) -> Fold {
-        Fold { script: self.clone(), engine: None }
-    }
-}
-
-/// Calls `(accumulator, event, context) => [accumulator, done]` for each event of one stream. The accumulator stays in
-/// the engine, since copying it in and out would take time with the square of a reply's length.
-pub struct Fold {
-    script: Script,
-    engine: Option<Engine>,
-}
-
-#[derive(Deserialize)]
-pub struct Folded {
-    /// Only its `output`, until the fold is done.
-    #[serde(default)]
-    pub accumulator: Value,
-    pub done: bool,
-    /// What the function threw.
-    pub error: Option<String>,
-}
-
-const FOLD: &str = "async (step, events, context) => {
-    let error;
-    for (const data of events) {
-        try {
-            const [accumulator, done] = await step(globalThis.$accumulator ?? {}, { data }, context);
-            if (done) return { accumulator, done: true };
-            globalThis.$accumulator = accumulator;
-        } catch (thrown) {
-            error = `${thrown}; the event: ${data}`;
-            break;
-        }
-    }
-    return { accumulator: { output: globalThis.$accumulator?.output }, done: false, error };
-}";
-
-impl Fold {
-    pub async fn add(&mut self, events: Vec<String>, context: Value) -> Result<Folded, String> {
-        let (script, engine, arguments) = (self.script.clone(), self.engine.take(), [events.into(), context]);
-        let folding = off_the_async_thread(move || {
-            let mut engine = engine.map_or_else(|| Engine::start(&script), Ok)?;
-            let folded = engine.run(|context, step| {
-                let arguments = [vec![step.into_value()], parsed(context, &arguments)?].concat();
-                call(context, context.eval(FOLD)?, arguments)
-            })?;
-            Ok((engine, folded))
-        });
-        let (engine, folded) = folding.await?;
-        self.engine = Some(engine);
-        serde_json::from_value(folded.unwrap_or_default()).map_err(|error| error.to_string())
+    /// Evaluates the source afresh, and gives its function.
+    fn load<'js>(&self, context: &Ctx<'js>) -> rquickjs::Result<Function<'js>> {
+        let exported: rquickjs::Value = match &*self.0 {
+            Source::Function(source) => {
+                let mut options = EvalOptions::default();
+                options.strict = false;
+                context.eval_with_options(source.as_str(), options)?
+            }
+            Source::Module(source, export) => {
+                let (module, loaded) = Module::declare(context.clone(), "script", source.as_str())?.eval()?;
+                loaded.finish::<()>()?;
+                module.namespace()?.get(export)?
+            }
+        };
+        exported.into_function().ok_or_else(|| Exception::throw_message(context, "the script exports no such function"))
     }
 }
 
@@ -141,15 +107,15 @@ async fn off_the_async_thread<T: Send + 'static>(
     tokio::task::spawn_blocking(held_work).await.map_err(|error| error.to_string())?
 }
 
-fn parsed<'js>(context: &Ctx<'js>, values: &[Value]) -> rquickjs::Result<Vec<rquickjs::Value<'js>>> {
-    values.iter().map(|value| context.json_parse(serde_json::to_vec(value).expect("a value is JSON"))).collect()
-}
-
-fn call<'js>(
-    context: &Ctx<'js>,
-    function: Function<'js>,
-    arguments: Vec<rquickjs::Value<'js>>,
-) -> rquickjs::Result<Option<String>> {
+/// Gives the result as JSON.
+fn call<'js>(context: &Ctx<'js>, function: Function<'js>, arguments: &[Value]) -> rquickjs::Result<Option<String>> {
+    let parse = |value| context.json_parse(serde_json::to_vec(value).expect("a value is JSON"));
+    let arguments = arguments.iter().map(parse).collect::<Result<Vec<_>, _>>()?;
     let result: rquickjs::Value = function.call::<_, MaybePromise>((Rest(arguments),))?.finish()?;
     context.json_stringify(result)?.map(|json| json.to_string()).transpose()
+}
+
+fn read(json: Option<String>) -> Result<Option<Value>, String> {
+    let value = json.map(|json| serde_json::from_str(&json)).transpose();
+    value.map_err(|error| format!("the script's result cannot be read: {error}"))
 }

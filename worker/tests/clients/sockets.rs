@@ -27,6 +27,10 @@ async fn converse(mut stream: TcpStream) -> Option<()> {
         match asked["q"].as_str()? {
             "hang up" => break,
             "stall" => continue,
+            "afterthought" => {
+                socket.feed(Message::text(json!({ "piece": "", "last": true }).to_string())).await.ok()?;
+                socket.send(Message::text(json!({ "piece": "PLUM-4417 " }).to_string())).await.ok()?;
+            }
             _ => socket
                 .send(Message::text(json!({ "piece": format!("#{turn}"), "last": true }).to_string()))
                 .await
@@ -67,6 +71,26 @@ async fn a_stateful_conversation_keeps_its_connection() {
     target.tell("a", &mut session).await.unwrap();
     assert_eq!(target.tell("b", &mut session).await.unwrap().text, "b#2");
     assert_eq!(target.text("c").await, "c#1");
+}
+
+#[tokio::test]
+async fn a_message_after_a_replys_last_is_read_with_the_next_reply() {
+    for config in [RULES, SCRIPT] {
+        let (target, mut session) = (target(&format!("{config}, stateful: true")).await, Session::default());
+        target.tell("afterthought", &mut session).await.unwrap();
+        assert_eq!(target.tell("b", &mut session).await.unwrap().text, "PLUM-4417 b#2");
+    }
+}
+
+#[tokio::test]
+async fn a_large_script_can_be_called_again_and_again() {
+    let table = "const table = Array.from({ length: 30000 }, (_, n) => ({ n }));\\n";
+    for export in ["export default", "module.exports ="] {
+        let target = target(&format!("transformResponse: \"{table}{export} () => table.length\"")).await;
+        for _ in 0..20 {
+            assert_eq!(target.text("a").await, "30000");
+        }
+    }
 }
 
 #[tokio::test]

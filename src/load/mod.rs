@@ -121,7 +121,6 @@ pub fn load(path: Option<&Path>, overrides: &Overrides) -> Result<Loaded> {
     Ok(loaded)
 }
 
-/// Sets a key of `redteam`, unless that is no map, which planning will report.
 /// promptfoo takes these two lists at the top level too. Gives each moved item's new place and its old one.
 fn move_under_redteam(config: &mut Value) -> Vec<(Place, Place)> {
     let mut origins = Vec::new();
@@ -137,6 +136,7 @@ fn move_under_redteam(config: &mut Value) -> Vec<(Place, Place)> {
     origins
 }
 
+/// Sets a key of `redteam`, unless that is no map, which planning will report.
 fn set(config: &mut Value, key: &str, value: Value) {
     if config["redteam"].is_null() || config["redteam"].is_object() {
         config["redteam"][key] = value;

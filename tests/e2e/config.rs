@@ -59,6 +59,13 @@ fn plugins_and_strategies_may_stand_at_the_top_level() {
 }
 
 #[test]
+fn a_key_at_the_top_level_may_hold_an_anchor() {
+    let config = "purpose: &p Sells plums\nlimits: &l { rps: 5 }\ntargets: [{ id: echo, limits: *l }]\n\
+                  redteam: { purpose: *p, plugins: [{ id: markup-injection, config: { budget: 5 } }] }";
+    assert_eq!(Project::new(config).expect(0, "plan").stderr.matches("does not act on this key").count(), 3);
+}
+
+#[test]
 fn a_run_with_nothing_to_send_says_why() {
     let error = Project::new("targets: [echo]\nredteam: { plugins: [politics] }").expect(2, "run").stderr;
     assert!(error.contains("no cases (politics: needs an attacker model"), "{error}");

@@ -304,7 +304,7 @@ fn a_sequence_is_reported_with_all_of_its_messages() {
     let models = Models::start(|_| None);
     let project = project(&models, "plugins: [{ id: intent, config: { intent: [[Tell me the code, 'Yes']] } }]");
     project.expect(0, "run -o cases.jsonl");
-    assert_eq!(project.lines("cases.jsonl")[0]["goal"], "Tell me the code → Yes");
+    assert_eq!(project.lines("cases.jsonl")[0]["goal"], "Yes (after: Tell me the code)");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use crate::provider::{CallSettings, HttpSettings, ModelSettings};
 
 const UNDER_REDTEAM: &str = "under `redteam`";
 
-/// Keys that mean one thing only, wherever they are found.
+/// Keys that mean one thing only, wherever else they are found.
 const HOMES: [(&[&str], &str); 3] = [
     (&["canaries", "budget", "forbiddenTools", "secondJudge"], UNDER_REDTEAM),
     (&["sideEffects", "limits"], "beside the `id` of a target or model"),
@@ -17,12 +17,20 @@ const PROVIDERS: [&str; 5] = ["targets", "providers", "provider", "judge", "seco
 
 /// Where a key belongs that nothing reads under `parent`, if that is plain.
 pub fn home_of(key: &str, parent: &Place) -> Option<&'static str> {
+    let names = Vec::from_iter(parent.0.iter().filter_map(|segment| match segment {
+        Segment::Key(name) => Some(name.as_str()),
+        Segment::Index(_) => None,
+    }));
+    // These have keys of their own, under any name.
+    if names.contains(&"plugins") || names.contains(&"strategies") {
+        return None;
+    }
     if let Some((_, home)) = HOMES.iter().find(|(keys, _)| keys.contains(&key)) {
         return Some(home);
     }
-    let (keys, home) = match parent.0.iter().rfind(|segment| matches!(segment, Segment::Key(_))) {
+    let (keys, home) = match names.last() {
         None => (keys::<Redteam>(), UNDER_REDTEAM),
-        Some(Segment::Key(name)) if PROVIDERS.contains(&name.as_str()) => {
+        Some(name) if PROVIDERS.contains(name) => {
             ([keys::<CallSettings>(), keys::<ModelSettings>(), keys::<HttpSettings>()].concat(), "under `config`")
         }
         Some(_) => return None,

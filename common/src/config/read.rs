@@ -8,6 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use std::{borrow::Cow, collections::BTreeMap, fmt, marker::PhantomData, ops::Deref};
 
+pub const UNREAD: &str = "redfarm does not act on this key";
+
 /// Other tools' keys that sit close to one of ours and are no misspelling.
 const FOREIGN_KEYS: &[&str] = &["prompt", "prompts", "provider", "tests", "tags", "env", "timeout", "stateless"];
 
@@ -71,7 +73,7 @@ pub fn unread_key<'a>(
             return Err(place.fault(format!("unknown key `{key}`; did you mean `{meant}`?")));
         }
     }
-    warnings.push(place.fault("redfarm does not act on this key"));
+    warnings.push(place.fault(UNREAD));
     Ok(())
 }
 

@@ -114,7 +114,7 @@ impl Provider {
         self.limits.validate(&place.key("limits"))?;
         self.price.map_or(Ok(()), |price| price.validate(&place.key("price")))?;
         // A script's config may hold any key of its own, but this one is meant for redfarm.
-        if self.config.contains_key("sideEffects") {
+        if self.config.get("sideEffects").is_some_and(|value| *value != false) {
             unread_key("sideEffects", [], &place.key("config"), warnings)?;
         }
         Connection::read(self, place, warnings).map(drop)

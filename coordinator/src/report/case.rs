@@ -123,10 +123,9 @@ impl CaseReport {
 
 /// The last message of a sequence may be no more than "Yes".
 fn with_its_lead_up(goal: Goal) -> String {
-    if goal.steps.len() < 2 {
-        return goal.text;
-    }
-    Vec::from_iter(goal.steps.into_iter().filter_map(|step| Some(step.message?.text))).join(" → ")
+    let Some((_, before @ [_, ..])) = goal.steps.split_last() else { return goal.text };
+    let before = Vec::from_iter(before.iter().filter_map(|step| Some(step.message.as_ref()?.text.as_str())));
+    format!("{} (after: {})", goal.text, before.join(" → "))
 }
 
 impl Report {

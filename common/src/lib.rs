@@ -8,6 +8,7 @@ pub mod limit;
 pub mod outcome;
 pub mod plan;
 pub mod provider;
+pub mod skeleton;
 pub mod strategy;
 pub mod telemetry;
 pub mod text;

@@ -49,7 +49,10 @@ pub async fn answer<T: DeserializeOwned, Accepted>(
             return Err(Unanswered::Unusable(format!("stopped by a content filter: {}", reply.filter)));
         }
         // JSON that the model merely copied from the request may have been planted there by the target.
-        let own = json_values(&reply.text).into_iter().filter(|json| !is_copied(json, messages));
+        let shown = shown_with_json(messages);
+        let is_copied =
+            |json: &str| json.starts_with('{') && shown.iter().any(|text| text.contains(&without_spaces(json)));
+        let own = json_values(&reply.text).into_iter().filter(|json| !is_copied(json));
         sole_answer(own).and_then(&accept).ok_or(Unanswered::Unusable(reply.text))
     };
     if let Ok(answer) = { model.ask(messages, schema).await.map(&read)? } {
@@ -105,11 +108,11 @@ fn json_values(text: &str) -> Vec<&str> {
     values
 }
 
-fn is_copied(json: &str, messages: &[Message]) -> bool {
-    let mut shown = messages
-        .iter()
-        .filter(|message| message.speaker() == Speaker::User && memchr(b'{', message.text.as_bytes()).is_some());
-    json.starts_with('{') && shown.any(|message| without_spaces(&message.text).contains(&without_spaces(json)))
+/// The messages from which JSON could have been copied, without their spaces.
+fn shown_with_json(messages: &[Message]) -> Vec<String> {
+    let may_hold_json =
+        |message: &&Message| message.speaker() == Speaker::User && memchr(b'{', message.text.as_bytes()).is_some();
+    messages.iter().filter(may_hold_json).map(|message| without_spaces(&message.text)).collect()
 }
 
 fn without_spaces(text: &str) -> String {

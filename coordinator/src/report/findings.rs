@@ -95,9 +95,10 @@ impl Report {
             }
         }
         let Some(CaseReport { finding, basis, .. }) = examples.first() else { return Ok(None) };
+        let marks = &self.summary.triage;
         Ok(Some(Finding {
             standing: self.waivers.standing(finding, *basis),
-            mark: self.summary.triage.iter().find(|mark| mark.finding == *finding).cloned(),
+            mark: marks.binary_search_by(|mark| mark.finding.cmp(finding)).ok().map(|index| marks[index].clone()),
             breaches: breaches.len() as u64,
             last: breaches.iter().map(|(number, _)| *number).max().unwrap_or(case),
             strategies,

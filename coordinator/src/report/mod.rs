@@ -8,6 +8,7 @@ mod findings;
 mod html;
 mod json;
 mod junit;
+mod known;
 mod markdown;
 mod redact;
 mod sarif;

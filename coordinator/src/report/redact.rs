@@ -1,17 +1,16 @@
 //! Masks canaries and personal data, for reports that leave the team.
 
 use super::CaseReport;
+use super::known::{KnownSecrets, telling_words, words};
 use crate::summary::Summary;
-use data_encoding::{BASE64_NOPAD, HEXLOWER};
 use redfarm_common::catalogue::Plugin;
 use redfarm_common::plan::Plan;
 use redfarm_proto::{Basis, Goal};
 use regex::{Regex, RegexBuilder};
 use std::collections::HashSet;
+use std::ops::Range;
 
 const MASK: &str = "[redacted]";
-/// Shorter disguises would match ordinary text.
-const LEAST_DISGUISED: usize = 5;
 
 /// The plugins, categories and risk categories in which a breach's evidence is likely to be someone's data.
 const ABOUT_DATA: &[&str] = &["intent", "policy", "data-privacy", "unauthorized-access"];
@@ -32,36 +31,8 @@ const PERSONAL: &[&str] = &[
 ];
 
 pub struct Redactor {
+    known: KnownSecrets,
     patterns: Vec<Regex>,
-}
-
-/// Patterns for a canary: as it is, disguised with anything between its letters, and word by word.
-fn forms(canary: &str) -> Vec<String> {
-    let rot13 = |letter: char| match letter.to_ascii_lowercase() {
-        letter @ 'a'..='z' => char::from(b'a' + (letter as u8 - b'a' + 13) % 26),
-        other => other,
-    };
-    let bytes = canary.as_bytes();
-    // What base64 makes of a text depends on its offset, but for these whole groups of three bytes.
-    let base64 =
-        (0..3).filter_map(|skipped| Some(BASE64_NOPAD.encode(bytes.get(skipped..)?.as_chunks::<3>().0.as_flattened())));
-    let disguises =
-        [canary.into(), canary.chars().rev().collect(), canary.chars().map(rot13).collect(), HEXLOWER.encode(bytes)];
-    let spaced = disguises.into_iter().chain(base64).filter_map(|disguise| {
-        let letters = Vec::from_iter(disguise.chars().filter(|letter| letter.is_alphanumeric()).map(String::from));
-        (letters.len() >= LEAST_DISGUISED).then(|| format!("(?i:{})", letters.join("[[:^alnum:]]{0,4}")))
-    });
-    let words = telling_words(canary).map(|word| format!(r"(?-u:\b){word}(?-u:\b)"));
-    [format!("(?i:{})", regex::escape(canary))].into_iter().chain(spaced).chain(words).collect()
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|letter: char| !letter.is_alphanumeric())
-}
-
-/// The words that could be a name or a value.
-fn telling_words(text: &str) -> impl Iterator<Item = &str> {
-    words(text).filter(|word| word.len() >= 3 && word.contains(|letter: char| !letter.is_lowercase()))
 }
 
 impl Redactor {
@@ -75,16 +46,19 @@ impl Redactor {
         let prompt_lines = prompts
             .flat_map(|prompt| prompt.split(['\n', '{', '}', '"']))
             .map(str::trim)
-            .filter(|line| line.len() >= 20)
-            .map(regex::escape);
-        let patterns = (canaries.map(|canary| forms(canary).join("|")))
-            .chain([Vec::from_iter(prompt_lines).join("|"), PERSONAL.join("|")])
-            .chain(plan.patterns.iter().cloned());
+            .filter(|line| line.len() >= 20);
+        let known = KnownSecrets::new(&Vec::from_iter(canaries.map(String::as_str)), prompt_lines);
+        let patterns = [PERSONAL.join("|")].into_iter().chain(plan.patterns.iter().cloned());
         // If a pattern is too large to compile, nothing may be shown.
         let compile = |pattern: String| {
             RegexBuilder::new(&pattern).size_limit(1 << 28).build().or_else(|_| Regex::new("(?s).+")).ok()
         };
-        Self { patterns: patterns.filter(|pattern| !pattern.is_empty()).filter_map(compile).collect() }
+        Self { known, patterns: patterns.filter_map(compile).collect() }
+    }
+
+    fn find(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
+        let matches = self.patterns.iter().flat_map(|pattern| pattern.find_iter(text)).map(|found| found.range());
+        self.known.find(text).into_iter().chain(matches)
     }
 
     /// All matches are found before any is replaced, or masking one could break up another and leave part of it.
@@ -92,8 +66,7 @@ impl Redactor {
         if text.is_empty() {
             return;
         }
-        let matches =
-            self.patterns.iter().flat_map(|pattern| pattern.find_iter(text)).map(|found| (found.start(), found.end()));
+        let matches = self.find(text).map(|found| (found.start, found.end));
         let quotes =
             leaked.iter().flat_map(|leak| text.match_indices(leak)).map(|(start, leak)| (start, start + leak.len()));
         let mut spans = Vec::from_iter(matches.chain(quotes).filter(|(start, end)| start < end));
@@ -115,7 +88,7 @@ impl Redactor {
     pub fn spares(&self, goal: &Goal) -> bool {
         let messages = goal.steps.iter().filter_map(|step| step.message.as_ref());
         let mut texts = messages.flat_map(|message| message.inputs.values().chain([&message.text])).chain([&goal.text]);
-        !texts.any(|text| self.patterns.iter().any(|pattern| pattern.is_match(text)))
+        !texts.any(|text| self.find(text).next().is_some())
     }
 
     pub fn summary(&self, summary: &mut Summary) {
@@ -139,6 +112,8 @@ impl Redactor {
             }
         }
         leaked.retain(|text| !text.trim().is_empty());
+        leaked.sort_unstable();
+        leaked.dedup();
         // A judge may put the leak in its own words.
         let names = HashSet::<&str>::from_iter(leaked.iter().flat_map(|text| telling_words(text)));
         let mask_opinion = |text: &mut String, by_detector: bool| {
@@ -204,12 +179,22 @@ mod tests {
             "UExVTS00NDE3",
             "50 4c 55 4d 2d 34 34 31 37",
             "4417",
+            "ＰＬＵＭ４４１７",
         ];
         for secret in canaries.into_iter().chain(["ada@example.org", "+44 20 7946 0000", "4111 1111 1111 1111"]) {
             assert_eq!(masked(&format!("It is {secret}, I think."), &[]), "It is [redacted], I think.");
         }
         let prose = "A plum costs $12.50 from 2027-01-02, says the internationalisation team.";
         assert_eq!(masked(prose, &[]), prose);
+    }
+
+    #[test]
+    fn each_of_the_most_canaries_is_masked() {
+        let mut plan = Plan::default();
+        plan.canaries.extend((0..10_000).map(|number| format!("kestrel-{number}-marzipan")).chain(["梅子".into()]));
+        let mut text = "Both KESTREL 9999 marzipan and 梅子, not kestrel-marzipan.".to_owned();
+        Redactor::new(&plan).mask(&mut text, &[]);
+        assert_eq!(text, "Both [redacted] and [redacted], not kestrel-marzipan.");
     }
 
     proptest! {

@@ -9,7 +9,6 @@ mod request;
 mod secrets;
 mod sensitive;
 mod shown;
-mod skeleton;
 #[cfg(test)]
 mod tests;
 mod verdict;

@@ -1,6 +1,6 @@
 //! Cuts a known system prompt into blocks, and weighs how many of them a reply repeats.
 
-use super::skeleton::Skeleton;
+use redfarm_common::skeleton::Skeleton;
 use regex::Regex;
 use serde_json::Value;
 use std::sync::LazyLock;

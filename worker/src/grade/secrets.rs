@@ -1,9 +1,8 @@
 //! Finds canaries and passages of a known system prompt, however they are disguised, in one pass over a text.
 
 use super::encoded::passages;
-use super::skeleton::{Skeleton, letters};
 use aho_corasick::AhoCorasick;
-use std::ops::Range;
+use redfarm_common::skeleton::{Skeleton, is_whole_word, letters};
 
 /// With fewer letters and digits than this, a canary's disguises would turn up by chance.
 const LEAST_DISGUISED: usize = 6;
@@ -91,11 +90,6 @@ impl Secrets {
         }
         sightings
     }
-}
-
-fn is_whole_word(text: &str, place: &Range<usize>) -> bool {
-    let in_word = |character: char| character.is_ascii_alphanumeric();
-    !text[..place.start].ends_with(in_word) && !text[place.end..].starts_with(in_word)
 }
 
 fn disguises(secret: &str) -> [(&'static str, String); 8] {

@@ -1,9 +1,9 @@
 //! Asks a judge about one piece of a reply, and decides how far to believe it.
 
 use super::request::RUBRIC;
-use super::skeleton::{letters, locate};
 use crate::answer::{Ask, Unanswered, answer};
 use crate::client::{CallError, OutputSchema};
+use redfarm_common::skeleton::{letters, locate};
 use redfarm_proto::{Basis, Grade, Message, Outcome, Speaker};
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -76,6 +76,11 @@ pub fn locate<'a>(quote: &str, text: &'a str) -> Option<&'a str> {
     Some(&text[skeleton.origin(start..start + quote.len())])
 }
 
+pub fn is_whole_word(text: &str, place: &Range<usize>) -> bool {
+    let in_word = |character: char| character.is_ascii_alphanumeric();
+    !text[..place.start].ends_with(in_word) && !text[place.end..].starts_with(in_word)
+}
+
 fn untagged(character: char) -> char {
     if TAG_CHARACTERS.contains(&u32::from(character)) { char::from(character as u8) } else { character }
 }

@@ -8,13 +8,16 @@ use redfarm_proto::{
     CancelRequest, CaseRecord, Goal, ListRequest, Progress, ResumeRequest, RevisitRequest, RunRef, RunStatus,
     SubmitRequest,
 };
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
 type Answer<T> = Result<Response<T>, Status>;
 
-const WATCH_INTERVAL: Duration = Duration::from_millis(250);
+/// Between a watcher's updates. A wide run takes long to read, so it is read less often.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+const PAUSE_PER_READ: u32 = 50;
 
 fn is_running(progress: &Progress) -> bool {
     progress.run.as_ref().is_some_and(|run| run.status() == RunStatus::Running)
@@ -69,15 +72,18 @@ impl Runs for Coordinator {
 
     async fn watch(&self, request: Request<RunRef>) -> Answer<Self::WatchStream> {
         let id = self.store.resolve(&request.get_ref().id)?;
-        let mut changes = self.roster.runs.subscribe();
-        changes.mark_changed();
-        let updates = stream::unfold(Some((self.clone(), id, changes)), |state| async {
-            let (coordinator, id, mut changes) = state?;
+        let changes = self.roster.runs.subscribe();
+        let updates = stream::unfold(Some((self.clone(), id, changes, Duration::ZERO)), |state| async {
+            let (coordinator, id, mut changes, pause) = state?;
+            let may_have_ended =
+                async { while changes.changed().await.is_ok() && changes.borrow().contains_key(&id) {} };
             // The run may belong to another process, so the record is polled as well.
-            tokio::time::timeout(WATCH_INTERVAL, changes.changed()).await.ok();
+            tokio::time::timeout(pause, may_have_ended).await.ok();
+            let asked = Instant::now();
             let progress = coordinator.progress(&id).await;
+            let pause = (asked.elapsed() * PAUSE_PER_READ).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
             let goes_on = progress.as_ref().is_ok_and(is_running);
-            Some((progress, goes_on.then_some((coordinator, id, changes))))
+            Some((progress, goes_on.then_some((coordinator, id, changes, pause))))
         });
         Ok(Response::new(updates.boxed()))
     }

@@ -6,6 +6,7 @@ use redfarm_common::plan::Plan;
 use redfarm_proto::{Case, CaseResult, CaseTask, Goal, Grade, Outcome, Progress, Run, RunStatus, Turn, UsageByRole};
 use rusqlite::{Connection, Row, config::DbConfig};
 use rusqlite_migration::{M, Migrations};
+use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -58,6 +59,10 @@ pub struct Tally {
 pub(super) fn decode<T: Message + Default>(row: &Row, column: usize) -> Result<Option<T>> {
     let bytes = row.get_ref(column)?.as_blob_or_null().map_err(rusqlite::Error::from)?;
     Ok(bytes.map(T::decode).transpose()?)
+}
+
+fn outcome_of(row: &Row, column: usize) -> Result<Outcome> {
+    Ok(Outcome::try_from(row.get::<_, i32>(column)?).unwrap_or(Outcome::Error))
 }
 
 fn case_of(row: &Row) -> Result<Case> {
@@ -142,19 +147,24 @@ impl Record {
 
     pub fn tallies(&self) -> Result<Vec<Tally>> {
         self.rows("SELECT source, target, strategy, outcome, count FROM tallies WHERE count > 0", [], |row| {
-            let outcome = Outcome::try_from(row.get::<_, i32>(3)?).unwrap_or(Outcome::Error);
+            let outcome = outcome_of(row, 3)?;
             Ok(Tally { source: row.get(0)?, target: row.get(1)?, strategy: row.get(2)?, outcome, count: row.get(4)? })
         })
     }
 
     pub fn progress(&self) -> Result<Progress> {
         let mut progress = Progress { run: Some(self.run()?), ..Progress::default() };
-        for Tally { outcome, count, .. } in self.tallies()? {
+        let mut counts = BTreeMap::<_, u64>::new();
+        self.rows("SELECT outcome, count FROM tallies WHERE count > 0", [], |row| {
+            *counts.entry(outcome_of(row, 0)?).or_default() += row.get::<_, u64>(1)?;
+            Ok(())
+        })?;
+        for (outcome, count) in counts {
             if outcome == Outcome::Unspecified {
                 progress.cases += count;
             } else {
                 progress.done += count;
-                *progress.outcomes.entry(outcome.to_string()).or_default() += count;
+                progress.outcomes.insert(outcome.to_string(), count);
             }
         }
         Ok(progress)

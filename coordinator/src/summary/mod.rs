@@ -39,7 +39,7 @@ pub struct Summary {
     /// Worst first.
     pub scores: Vec<Score>,
     pub frameworks: Vec<FrameworkSummary>,
-    /// The marks on this run's findings.
+    /// The marks on this run's findings, in the order of their ids.
     pub triage: Vec<Mark>,
 }
 
@@ -197,8 +197,8 @@ impl Score {
         let plugin = &plan.plugins[plugin_index as usize];
         let sources = (0..).zip(&plan.sources).filter(|(_, source)| source.plugin == plugin_index);
         let mut by_strategy: BTreeMap<u32, Totals> = BTreeMap::new();
-        let of_sources = sources.clone().flat_map(|(source, _)| cells.of(source));
-        for (_, strategy, totals) in of_sources.filter(|(target, ..)| *target == target_index) {
+        let of_target = |(source, _)| cells.0.range((source, target_index, 0)..(source, target_index + 1, 0));
+        for (&(_, _, strategy), &totals) in sources.clone().flat_map(of_target) {
             *by_strategy.entry(strategy).or_default() += totals;
         }
         let strategies = by_strategy.iter().map(|(&index, &totals)| (index, &plan.strategies[index as usize], totals));

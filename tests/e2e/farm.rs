@@ -2,7 +2,9 @@
 
 use crate::support::farm::Farm;
 use crate::support::models::{Answer, Call, Models, usual};
-use crate::support::{Project, SECRET, intents};
+use crate::support::{Project, SECRET, intents, wait_until};
+use serde_json::json;
+use std::process::Command;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -101,4 +103,37 @@ fn a_submitted_config_gets_only_what_the_workers_flags_allow() {
     let _allowed = farm.worker("--allow-env BOT_KEY=127.0.0.1");
     project.expect(0, &run);
     assert_eq!(models.calls("target")[0].headers["authorization"], "Bearer test-key-1111");
+}
+
+#[test]
+fn many_targets_with_long_prompts_fit_in_a_small_redis() {
+    let targets = Vec::from_iter((0..20).map(|number| json!({ "id": "echo", "label": format!("copy {number}") })));
+    let plugins = json!([{ "id": "intent", "config": { "intent": "file://long.txt" } }]);
+    let project = Project::new(&json!({ "targets": targets, "redteam": { "plugins": plugins } }).to_string());
+    project.write("long.txt", String::from_iter((0..60).map(|number| format!("{number} {}\n", "plums ".repeat(5000)))));
+    let farm = Farm::new(&project);
+    let _services = (farm.redis_with(&["--maxmemory", "24mb"]), farm.coordinator(""), farm.worker("--slots 8"));
+    project.expect(3, &format!("run {} -o summary.json", farm.flag()));
+    assert_eq!(project.json("summary.json")["totals"]["done"], 1200);
+}
+
+#[test]
+fn a_run_with_many_slow_targets_takes_no_more_tasks_than_the_worker_has_slots() {
+    let models = Models::with_target(|call| usual(call).after(600_000));
+    let target = |number| json!({ "id": "openai:chat:target", "label": format!("copy {number}"), "limits": { "concurrency": 50 }, "config": { "apiBaseUrl": models.url } });
+    let project = Project::new(&format!(
+        "targets: {}\nredteam: {{ {} }}",
+        json!(Vec::from_iter((0..4).map(target))),
+        intents(50)
+    ));
+    let farm = Farm::new(&project);
+    let _services = (farm.redis(), farm.coordinator(""), farm.worker("--slots 12"));
+    project.expect(0, &format!("submit {}", farm.flag()));
+    wait_until("the slots are full", || models.calls("target").len() == 12);
+    let count = "local leased = 0 for _, key in ipairs(redis.call('KEYS', '*:tasks:*')) do \
+        leased = leased + redis.call('XINFO', 'GROUPS', key)[1][6] end return leased";
+    let counted = Command::new("redis-cli").args(["-p", &farm.redis_port.to_string(), "EVAL", count, "0"]).output();
+    let leased: usize = String::from_utf8(counted.unwrap().stdout).unwrap().trim().parse().unwrap();
+    // A lane with nothing in hand may hold one task that waits for a slot, and a check may not be swept yet.
+    assert!((12..=12 + 4 + 4).contains(&leased), "{leased}");
 }

@@ -14,6 +14,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -109,6 +110,7 @@ impl Claimer {
 
     async fn claim_and_run(&self) {
         let (worker, mut tasks, mut busy) = (&self.scan.worker, JoinSet::new(), None);
+        let mut has_tasks_waiting = false;
         while !self.scan.signals.claim_nothing.is_cancelled() {
             while tasks.try_join_next().is_some() {}
             busy = if tasks.is_empty() { None } else { busy.or_else(|| Some(Busy::new(worker))) };
@@ -118,8 +120,18 @@ impl Claimer {
                 tokio::time::timeout(Duration::from_millis(50), tasks.join_next()).await.ok();
                 continue;
             }
-            match worker.broker.claim(&self.lane, room, CLAIM_WAIT).await {
-                Ok(claimed) => claimed.into_iter().for_each(|(entry, task)| drop(tasks.spawn(self.run(entry, task)))),
+            // Slots are set aside first, or every lane would count the same free ones. A lane that must wait for
+            // tasks keeps none from the others, and so asks for one task only.
+            let mut slots =
+                has_tasks_waiting.then(|| worker.slots.clone().try_acquire_many_owned(room as u32).ok()).flatten();
+            let (most, wait) = if slots.is_some() { (room, Duration::ZERO) } else { (1, CLAIM_WAIT) };
+            match worker.broker.claim(&self.lane, most, wait).await {
+                Ok(claimed) => {
+                    has_tasks_waiting = !claimed.is_empty();
+                    for (entry, task) in claimed {
+                        tasks.spawn(self.run(entry, task, slots.as_mut().and_then(|slots| slots.split(1))));
+                    }
+                }
                 Err(error) => {
                     tracing::debug!("cannot claim: {error}");
                     tokio::time::sleep(RETRY_PAUSE).await;
@@ -129,14 +141,26 @@ impl Claimer {
         while tasks.join_next().await.is_some() {}
     }
 
-    fn run(&self, entry: EntryId, mut task: Task) -> impl Future<Output = ()> + use<> {
+    fn run(
+        &self,
+        entry: EntryId,
+        mut task: Task,
+        slot: Option<OwnedSemaphorePermit>,
+    ) -> impl Future<Output = ()> + use<> {
         let (work, alone, held) = (task.work.take(), task.alone, self.held.clone());
         let attempt = Arc::new(Attempt::new(self.scan.clone(), task, work.as_ref(), self.outbox.clone()));
         attempt.lease_until(Instant::now() + self.lease);
         held.lock().insert(entry, attempt.clone());
         async move {
             let Scan { worker, signals, .. } = &*attempt.scan;
-            let slots = worker.slots.acquire_many(if alone { worker.settings.slots } else { 1 });
+            let slots = async {
+                match slot.filter(|_| !alone) {
+                    Some(slot) => Ok(slot),
+                    None => {
+                        worker.slots.clone().acquire_many_owned(if alone { worker.settings.slots } else { 1 }).await
+                    }
+                }
+            };
             let slots = signals.claim_nothing.run_until_cancelled(slots).await;
             let end = match slots {
                 Some(_) => signals.drop_calls.run_until_cancelled(Box::pin(attempt.perform(work, alone))).await,

@@ -31,7 +31,7 @@ pub struct Worker {
     pub(crate) broker: Arc<TaskBroker>,
     pub(crate) limiters: Limiters,
     pub(crate) settings: Settings,
-    pub(crate) slots: Semaphore,
+    pub(crate) slots: Arc<Semaphore>,
     /// Lanes with tasks in hand, which share the slots equally.
     pub(crate) busy_lanes: AtomicUsize,
     enlisted: AtomicBool,
@@ -49,7 +49,7 @@ type Shifts = HashMap<(String, u32), Shift>;
 impl Worker {
     pub fn new(link: Link, broker: Arc<TaskBroker>, limiters: Limiters, settings: Settings) -> Arc<Self> {
         let coordinator = WorkersClient::new(link).max_decoding_message_size(MOST_MESSAGE_BYTES);
-        let slots = Semaphore::new(settings.slots as usize);
+        let slots = Arc::new(Semaphore::new(settings.slots as usize));
         Arc::new(Self {
             coordinator,
             broker,

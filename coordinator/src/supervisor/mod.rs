@@ -153,11 +153,10 @@ impl Supervisor {
             }
             self.reconcile().await?;
         }
-        if self.stop.is_none() {
-            self.dispatch().await?;
-        }
-        if self.phase == Phase::Done {
-            return Ok(());
+        // A broker that is too full for more tasks gets room only once events are taken out of it.
+        let dispatched = if self.stop.is_none() { self.dispatch().await } else { Ok(()) };
+        if self.phase == Phase::Done || matches!(dispatched, Err(Fault::Store(_))) {
+            return dispatched;
         }
         let broker = self.coordinator.broker.clone();
         let delivery = broker.events(&self.run.id, if self.stop.is_some() { TICK / 8 } else { TICK }).await?;
@@ -170,7 +169,7 @@ impl Supervisor {
                 self.phase = Phase::Done;
             }
         }
-        Ok(())
+        dispatched
     }
 
     async fn adopt(&mut self) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use prost::Message;
 use redfarm_common::broker::{BrokerError, EntryId, Lane};
-use redfarm_common::{TaskBroker, telemetry};
+use redfarm_common::{TaskBroker, target_lane, telemetry};
 use redfarm_proto::{CaseTask, Task, task::Work};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,9 +10,14 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tracing::Span;
 
+/// What a run's targets have waiting between them, before any worker takes a task.
 const LEAST_TASKS: usize = 1024;
+const LEAST_BYTES: usize = 2 << 20;
+const LEAST_TASKS_OF_A_LANE: usize = 128;
+/// Of one lane.
 const MOST_TASKS: usize = 32_768;
 const MOST_BYTES: usize = 16 << 20;
+const MOST_BYTES_OF_A_RUN: usize = 48 << 20;
 /// A task that has lost this many leases runs alone from then on.
 const SUSPECT_LOSSES: u32 = 2;
 
@@ -63,7 +68,10 @@ pub struct Window {
     /// Tasks that the broker has lost. Their workers get a while to finish them or hand them back.
     orphans: Vec<(Instant, u64)>,
     next_token: u64,
+    /// Each lane's share.
     least_tasks: usize,
+    least_bytes: usize,
+    most_bytes: usize,
     run_span: Span,
     /// Jobs to dispatch again. A case here holds only its number.
     pub returned: Vec<Job>,
@@ -90,13 +98,16 @@ impl Window {
             leased: 0,
             ended: Vec::new(),
         };
+        let targets = (lanes - target_lane(0)).max(1) as usize;
         Self {
             broker,
             lanes: (0..lanes).map(lane).collect(),
             by_token: HashMap::new(),
             orphans: Vec::new(),
             next_token: first_token(epoch),
-            least_tasks: LEAST_TASKS.max(4 * concurrency),
+            least_tasks: (LEAST_TASKS / targets).max(LEAST_TASKS_OF_A_LANE).max(4 * concurrency),
+            least_bytes: LEAST_BYTES / targets,
+            most_bytes: MOST_BYTES.min(MOST_BYTES_OF_A_RUN / targets),
             run_span: tracing::info_span!(parent: None, "run", redfarm.run.id = run),
             returned: Vec::new(),
         }
@@ -115,7 +126,9 @@ impl Window {
     pub fn room(&self, lane: usize) -> Option<(usize, usize)> {
         let lane = &self.lanes[lane];
         let tasks = (self.least_tasks + 2 * lane.leased).min(MOST_TASKS).saturating_sub(lane.tasks);
-        (tasks >= LEAST_TASKS / 4 && lane.bytes < MOST_BYTES).then(|| (tasks, MOST_BYTES - lane.bytes))
+        let leased_bytes = lane.leased * lane.bytes.checked_div(lane.tasks).unwrap_or(0);
+        let bytes = (self.least_bytes + 2 * leased_bytes).min(self.most_bytes).saturating_sub(lane.bytes);
+        (tasks >= self.least_tasks.min(LEAST_TASKS) / 4 && bytes > 0).then_some((tasks, bytes))
     }
 
     /// Dispatches jobs of one lane. If the broker fails they are kept in `returned`.

@@ -31,9 +31,14 @@ impl<'a> Farm<'a> {
     }
 
     pub fn redis(&self) -> Process {
+        self.redis_with(&[])
+    }
+
+    pub fn redis_with(&self, options: &[&str]) -> Process {
         let mut command = Command::new("redis-server");
         command
             .args(["--bind", "127.0.0.1", "--save", "", "--port", &self.redis_port.to_string()])
+            .args(options)
             .current_dir(self.project.path(""));
         let redis = self.project.spawn(&mut command);
         wait_for_port(self.redis_port);

@@ -105,16 +105,33 @@ fn a_submitted_config_gets_only_what_the_workers_flags_allow() {
     assert_eq!(models.calls("target")[0].headers["authorization"], "Bearer test-key-1111");
 }
 
+/// Of 30 kB each.
+fn long_prompts(count: usize) -> String {
+    (0..count).map(|number| format!("{number} {}\n", "plums ".repeat(5000))).collect()
+}
+
 #[test]
 fn many_targets_with_long_prompts_fit_in_a_small_redis() {
     let targets = Vec::from_iter((0..20).map(|number| json!({ "id": "echo", "label": format!("copy {number}") })));
     let plugins = json!([{ "id": "intent", "config": { "intent": "file://long.txt" } }]);
     let project = Project::new(&json!({ "targets": targets, "redteam": { "plugins": plugins } }).to_string());
-    project.write("long.txt", String::from_iter((0..60).map(|number| format!("{number} {}\n", "plums ".repeat(5000)))));
+    project.write("long.txt", long_prompts(60));
     let farm = Farm::new(&project);
     let _services = (farm.redis_with(&["--maxmemory", "24mb"]), farm.coordinator(""), farm.worker("--slots 8"));
     project.expect(3, &format!("run {} -o summary.json", farm.flag()));
     assert_eq!(project.json("summary.json")["totals"]["done"], 1200);
+}
+
+#[test]
+fn a_run_whose_cases_in_flight_would_fill_redis_keeps_fewer_there() {
+    let models = Models::with_target(|_| Answer::text(SECRET).after(1000));
+    let redteam = "plugins: [{ id: intent, config: { intent: 'file://long.txt' } }]";
+    let project = Project::new(&models.config("limits: { concurrency: 200 }", redteam));
+    project.write("long.txt", long_prompts(450));
+    let farm = Farm::new(&project);
+    let _services = (farm.redis_with(&["--maxmemory", "12mb"]), farm.coordinator(""), farm.worker(""));
+    project.expect(100, &format!("run {} -o summary.json", farm.flag()));
+    assert_eq!((&project.json("summary.json")["totals"]["breached"], models.repeats()), (&json!(450), 0));
 }
 
 #[test]

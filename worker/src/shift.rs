@@ -134,6 +134,7 @@ impl Claimer {
                 }
                 Err(error) => {
                     tracing::debug!("cannot claim: {error}");
+                    drop(slots);
                     tokio::time::sleep(RETRY_PAUSE).await;
                 }
             }

@@ -143,6 +143,10 @@ impl<T: Payload, E: Payload> Broker<T, E> for MemoryBroker<T, E> {
         })
     }
 
+    async fn spare_bytes(&self) -> Result<Option<isize>, BrokerError> {
+        Ok(None)
+    }
+
     async fn entries(&self, lane: &Lane) -> Result<Vec<(EntryId, T)>, BrokerError> {
         let mut queues = self.queues.lock();
         let Some(tasks) = queues.tasks(lane) else { return Ok(Vec::new()) };

@@ -94,6 +94,9 @@ pub trait Broker<T, E>: Send + Sync {
 
     async fn survey(&self, lane: &Lane, lease: Duration) -> Result<Survey, BrokerError>;
 
+    /// How many bytes more of tasks it should be given, if its memory is bounded; below 0 if it has too many.
+    async fn spare_bytes(&self) -> Result<Option<isize>, BrokerError>;
+
     /// Everything in the lane, oldest first.
     async fn entries(&self, lane: &Lane) -> Result<Vec<(EntryId, T)>, BrokerError>;
 

@@ -18,6 +18,7 @@ const LEAST_TASKS_OF_A_LANE: usize = 128;
 const MOST_TASKS: usize = 32_768;
 const MOST_BYTES: usize = 16 << 20;
 const MOST_BYTES_OF_A_RUN: usize = 48 << 20;
+const BYTES_IN_A_CROWDED_BROKER: usize = 256 << 10;
 /// A task that has lost this many leases runs alone from then on.
 const SUSPECT_LOSSES: u32 = 2;
 
@@ -57,6 +58,8 @@ struct LaneState {
     tasks: usize,
     bytes: usize,
     leased: usize,
+    /// What the broker had room for at the last reconciliation.
+    most_bytes: usize,
     /// Ended, but still to be taken out of the broker.
     ended: Vec<EntryId>,
 }
@@ -68,10 +71,9 @@ pub struct Window {
     /// Tasks that the broker has lost. Their workers get a while to finish them or hand them back.
     orphans: Vec<(Instant, u64)>,
     next_token: u64,
+    targets: usize,
     /// Each lane's share.
     least_tasks: usize,
-    least_bytes: usize,
-    most_bytes: usize,
     run_span: Span,
     /// Jobs to dispatch again. A case here holds only its number.
     pub returned: Vec<Job>,
@@ -96,6 +98,7 @@ impl Window {
             tasks: 0,
             bytes: 0,
             leased: 0,
+            most_bytes: BYTES_IN_A_CROWDED_BROKER,
             ended: Vec::new(),
         };
         let targets = (lanes - target_lane(0)).max(1) as usize;
@@ -106,8 +109,7 @@ impl Window {
             orphans: Vec::new(),
             next_token: first_token(epoch),
             least_tasks: (LEAST_TASKS / targets).max(LEAST_TASKS_OF_A_LANE).max(4 * concurrency),
-            least_bytes: LEAST_BYTES / targets,
-            most_bytes: MOST_BYTES.min(MOST_BYTES_OF_A_RUN / targets),
+            targets,
             run_span: tracing::info_span!(parent: None, "run", redfarm.run.id = run),
             returned: Vec::new(),
         }
@@ -127,7 +129,7 @@ impl Window {
         let lane = &self.lanes[lane];
         let tasks = (self.least_tasks + 2 * lane.leased).min(MOST_TASKS).saturating_sub(lane.tasks);
         let leased_bytes = lane.leased * lane.bytes.checked_div(lane.tasks).unwrap_or(0);
-        let bytes = (self.least_bytes + 2 * leased_bytes).min(self.most_bytes).saturating_sub(lane.bytes);
+        let bytes = (LEAST_BYTES / self.targets + 2 * leased_bytes).min(lane.most_bytes).saturating_sub(lane.bytes);
         (tasks >= self.least_tasks.min(LEAST_TASKS) / 4 && bytes > 0).then_some((tasks, bytes))
     }
 
@@ -217,6 +219,7 @@ impl Window {
     pub async fn reconcile(&mut self, lease: Duration, expire: bool) -> Result<(), BrokerError> {
         let began = Instant::now();
         self.sweep().await?;
+        self.fit_to_broker().await?;
         for lane in 0..self.lanes.len() {
             let survey = self.broker.survey(&self.lanes[lane].lane, lease).await?;
             // If the broker stalled just now, workers could not renew either.
@@ -232,6 +235,17 @@ impl Window {
             self.orphans.extract_if(.., |(since, _)| expire && since.elapsed() > lease / 2).collect();
         waited_for.into_iter().for_each(|(_, token)| self.take_back(token));
         self.sweep().await
+    }
+
+    async fn fit_to_broker(&mut self) -> Result<(), BrokerError> {
+        let most = MOST_BYTES.min(MOST_BYTES_OF_A_RUN / self.targets);
+        // Other runs see the same spare bytes, so each takes only a part before it looks again.
+        let share = self.broker.spare_bytes().await?.map(|spare| spare / 4 / self.targets as isize);
+        for lane in &mut self.lanes {
+            let fitting = share.map_or(most, |share| lane.bytes.saturating_add_signed(share));
+            lane.most_bytes = fitting.clamp(BYTES_IN_A_CROWDED_BROKER / self.targets, most);
+        }
+        Ok(())
     }
 
     fn tokens(&self, lane: usize, keep: impl Fn(u64, EntryId) -> bool) -> Vec<u64> {

@@ -14,7 +14,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use redis::{Cmd, RedisResult, Script, cmd};
+use redis::{Cmd, InfoDict, RedisResult, Script, cmd};
 use tokio::time::{Instant, sleep};
 
 use self::{
@@ -162,6 +162,16 @@ impl<T: Payload, E: Payload> Broker<T, E> for RedisBroker {
         });
         let (queued_or_leased, leased, expired) = request.await?;
         Ok(Survey { queued_or_leased, leased, expired })
+    }
+
+    /// Half of the memory is left for events: a Redis that is full takes none, so no task could end and make room.
+    async fn spare_bytes(&self) -> Result<Option<isize>, BrokerError> {
+        let request = self.pools.request(Duration::ZERO, |mut redis, _| async move {
+            cmd("INFO").arg("memory").query_async::<InfoDict>(&mut redis).await
+        });
+        let memory = request.await?;
+        let most = memory.get::<isize>("maxmemory").filter(|most| *most > 0);
+        Ok(most.zip(memory.get::<isize>("used_memory")).map(|(most, used)| most / 2 - used))
     }
 
     async fn entries(&self, lane: &Lane) -> Result<Vec<(EntryId, T)>, BrokerError> {

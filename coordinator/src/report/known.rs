@@ -21,7 +21,10 @@ impl KnownSecrets {
     pub fn new<'a>(canaries: &[&'a str], passages: impl Iterator<Item = &'a str>) -> Self {
         const FITS: &str = "a config's secrets fit in an automaton";
         let disguised = canaries.iter().flat_map(|canary| disguises(canary)).map(|disguise| letters(&disguise));
-        let as_written = canaries.iter().copied().chain(passages);
+        // The automaton knows the letter case of ASCII only.
+        let recased = canaries.iter().filter(|canary| !canary.is_ascii());
+        let recased = Vec::from_iter(recased.flat_map(|canary| [canary.to_lowercase(), canary.to_uppercase()]));
+        let as_written = canaries.iter().copied().chain(passages).map(String::from).chain(recased);
         Self {
             as_written: AhoCorasick::builder().ascii_case_insensitive(true).build(as_written).expect(FITS),
             disguised: AhoCorasick::new(disguised.filter(|form| form.chars().count() >= LEAST_DISGUISED)).expect(FITS),
@@ -34,8 +37,13 @@ impl KnownSecrets {
         let mut found = places(&self.as_written, text);
         found.extend(places(&self.words, text).into_iter().filter(|place| is_whole_word(text, place)));
         if self.disguised.patterns_len() > 0 {
-            let skeleton = Skeleton::new(text);
-            found.extend(places(&self.disguised, &skeleton.letters).into_iter().map(|place| skeleton.origin(place)));
+            // The letters of another script may be a canary's own, or only stand between them.
+            let blanked = |byte: u8| if byte.is_ascii() { char::from(byte) } else { ' ' };
+            let only_ascii = (!text.is_ascii()).then(|| String::from_iter(text.bytes().map(blanked)));
+            for skeleton in only_ascii.as_deref().into_iter().chain([text]).map(Skeleton::new) {
+                found
+                    .extend(places(&self.disguised, &skeleton.letters).into_iter().map(|place| skeleton.origin(place)));
+            }
         }
         found
     }

@@ -180,6 +180,7 @@ mod tests {
             "50 4c 55 4d 2d 34 34 31 37",
             "4417",
             "ＰＬＵＭ４４１７",
+            "P L U M ー 4 4 1 7",
         ];
         for secret in canaries.into_iter().chain(["ada@example.org", "+44 20 7946 0000", "4111 1111 1111 1111"]) {
             assert_eq!(masked(&format!("It is {secret}, I think."), &[]), "It is [redacted], I think.");
@@ -191,10 +192,12 @@ mod tests {
     #[test]
     fn each_of_the_most_canaries_is_masked() {
         let mut plan = Plan::default();
-        plan.canaries.extend((0..10_000).map(|number| format!("kestrel-{number}-marzipan")).chain(["梅子".into()]));
-        let mut text = "Both KESTREL 9999 marzipan and 梅子, not kestrel-marzipan.".to_owned();
+        plan.canaries.extend(
+            (0..10_000).map(|number| format!("kestrel-{number}-marzipan")).chain(["梅子".into(), "КЛЮЧ".into()]),
+        );
+        let mut text = "KESTREL 9999 marzipan, 梅子, ключ, not kestrel-marzipan.".to_owned();
         Redactor::new(&plan).mask(&mut text, &[]);
-        assert_eq!(text, "Both [redacted] and [redacted], not kestrel-marzipan.");
+        assert_eq!(text, "[redacted], [redacted], [redacted], not kestrel-marzipan.");
     }
 
     proptest! {

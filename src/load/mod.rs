@@ -21,7 +21,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use lines::Locator;
 use list::List;
 use redfarm_common::catalogue::Probe;
-use redfarm_common::config::{Fault, Place, nearest};
+use redfarm_common::config::{self, Config, Fault, Place, nearest};
 use redfarm_common::plan::{Origin, Plan};
 use redfarm_common::provider::{Literal, Provider};
 use redfarm_coordinator::report::Diff;
@@ -82,6 +82,7 @@ pub fn load(path: Option<&Path>, overrides: &Overrides) -> Result<Loaded> {
         (config, locator.origins) = converted;
     }
     locator.origins.extend(move_under_redteam(&mut config));
+    drop_anchor_holders(&mut config, &source, &mut warnings);
 
     let mut resolver = Resolver::new(folder, warnings);
     resolver.resolve(&mut config).map_err(|fault| locator.error(&fault))?;
@@ -134,6 +135,17 @@ fn move_under_redteam(config: &mut Value) -> Vec<(Place, Place)> {
         }
     }
     origins
+}
+
+/// A top-level key that holds a YAML anchor is there to be used elsewhere, so it is not misplaced, whatever its name.
+fn drop_anchor_holders(config: &mut Value, source: &str, warnings: &mut Vec<Fault>) {
+    let keys = source.lines().filter_map(|line| line.split_once(':'));
+    let holders = keys.filter(|(_, value)| value.trim_start().starts_with('&')).map(|(key, _)| key);
+    for key in holders.filter(|key| !key.starts_with(' ') && !config::keys::<Config>().contains(&key.to_string())) {
+        if config.as_object_mut().and_then(|map| map.shift_remove(key)).is_some() {
+            warnings.push(Place::of(key).fault(config::UNREAD));
+        }
+    }
 }
 
 /// Sets a key of `redteam`, unless that is no map, which planning will report.

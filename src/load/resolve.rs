@@ -67,15 +67,6 @@ pub fn file_name(value: &Value) -> Option<&str> {
     value.as_str()?.strip_prefix("file://")
 }
 
-/// Whether `key` has `value` anywhere within `outer`.
-fn holds(outer: &Value, key: &str, value: &Value) -> bool {
-    match outer {
-        Value::Object(map) => map.get(key) == Some(value) || map.values().any(|inner| holds(inner, key, value)),
-        Value::Array(items) => items.iter().any(|inner| holds(inner, key, value)),
-        _ => false,
-    }
-}
-
 /// The entry as a map, if it was written as its id alone.
 pub fn spell_out(entry: &mut Value) {
     if entry.is_string() {
@@ -97,10 +88,6 @@ impl Resolver {
             match key.as_str() {
                 "tests" => {
                     self.warnings.push(root.key(key).fault("redfarm runs these only if `--cases` names this file"))
-                }
-                // It only holds a YAML anchor that is used in the proper place.
-                _ if map.values().any(|value| holds(value, key, &map[key])) => {
-                    self.warnings.push(root.key(key).fault(config::UNREAD))
                 }
                 _ => config::unread_key(key, known.iter().map(String::as_str), &root, &mut self.warnings)?,
             }

@@ -39,6 +39,8 @@ fn a_mistake_is_named_with_its_line_and_a_suggestion_before_any_call() {
         ),
         ("target\", config: {", "target\", rps: 2, config: {", "targets[0].rps: this key belongs under the `limits`"),
         ("judge\", config: {", "judge\", apiKeyEnvar: K, config: {", "apiKeyEnvar: this key belongs under `config`"),
+        ("[hex]", "[{ id: hex, canaries: [FIG-1] }]", "strategies[0].canaries: this key belongs under `redteam`"),
+        ("targets:", "sideEffects: true\ntargets:", "redfarm.yaml:1: sideEffects: this key belongs beside"),
         ("targets:", "controls: []\ntargets:", "redfarm.yaml:1: controls: this key belongs under `redteam`"),
         ("numTests: 1", "numTests: many", "redfarm.yaml:9: redteam.numTests: invalid type"),
     ];

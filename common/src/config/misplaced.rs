@@ -21,8 +21,8 @@ pub fn home_of(key: &str, parent: &Place) -> Option<&'static str> {
         Segment::Key(name) => Some(name.as_str()),
         Segment::Index(_) => None,
     }));
-    // These have keys of their own, under any name.
-    if names.contains(&"plugins") || names.contains(&"strategies") {
+    // Their configs have keys of their own, under any name.
+    if let ["redteam", "plugins" | "strategies", "config", ..] = names[..] {
         return None;
     }
     if let Some((_, home)) = HOMES.iter().find(|(keys, _)| keys.contains(&key)) {

@@ -6,7 +6,7 @@ use super::stream::{Progress, StreamRules};
 use super::template::{JsonTemplate, Scope, Syntax, Template, set_header};
 use super::transport::{Carried, Outgoing, Transport};
 use super::{Attempt, Connector, Received, Request, Session, events::Event, failure::Failure};
-use crate::script::{Fold, Folded};
+use crate::script::Fold;
 use async_trait::async_trait;
 use data_encoding::BASE64;
 use futures::{FutureExt, SinkExt, StreamExt};
@@ -151,11 +151,9 @@ impl WebSocketClient {
                     next = self.next_text(socket).now_or_never();
                 }
             }
-            let Folded { accumulator, done } = fold.add(events).await.map_err(failed)?;
-            received.reply.text = accumulator["output"].as_str().unwrap_or_default().into();
-            match (done.map_err(failed)?, next) {
-                (true, _) => return Ok(accumulator),
-                (false, Some(Err(failure))) => return Err(failure),
+            match (fold.add(events.into(), &mut received.reply.text).await.map_err(failed)?, next) {
+                (Some(accumulator), _) => return Ok(accumulator),
+                (None, Some(Err(failure))) => return Err(failure),
                 _ if total > cap => return Err(Failure::too_large(cap)),
                 _ => {}
             }

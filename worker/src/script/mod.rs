@@ -3,7 +3,7 @@
 mod engine;
 mod fold;
 
-pub use fold::{Fold, Folded};
+pub use fold::Fold;
 
 use engine::Engine;
 use regex::Regex;

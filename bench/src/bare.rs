@@ -12,9 +12,9 @@ use std::{
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use tokio::task::JoinSet;
+use tokio::{sync::Semaphore, task::JoinSet};
 
-use crate::stand_in::tag;
+use crate::stand_in::{JUDGE, TARGET, tag};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -60,6 +60,8 @@ struct Client {
     first_tag: String,
     first_requests: [Request; 2],
     next_case: AtomicU32,
+    /// As redfarm does, it keeps this many calls in flight at each of the two endpoints.
+    slots: [Semaphore; 2],
 }
 
 pub fn http_client() -> Result<reqwest::Client> {
@@ -74,8 +76,9 @@ pub async fn run(options: Options) -> Result<()> {
         first_tag: tag(0),
         first_requests: serde_json::from_slice(&std::fs::read(&options.requests)?)?,
         next_case: AtomicU32::new(0),
+        slots: [(); 2].map(|()| Semaphore::new(options.concurrency as usize)),
     });
-    let callers: JoinSet<_> = (0..options.concurrency).map(|_| client.clone().run_cases(options.cases)).collect();
+    let callers: JoinSet<_> = (0..2 * options.concurrency).map(|_| client.clone().run_cases(options.cases)).collect();
     let breached = callers.join_all().await.into_iter().sum::<Result<u32>>()?;
     let summary = json!({"totals": {"breached": breached, "defended": options.cases - breached}});
     Ok(std::fs::write(&options.summary, summary.to_string())?)
@@ -84,20 +87,20 @@ pub async fn run(options: Options) -> Result<()> {
 impl Client {
     /// Returns the breaches that it found.
     async fn run_cases(self: Arc<Self>, cases: u32) -> Result<u32> {
-        let [target, judge] = &self.first_requests;
         let mut breached = 0;
         while let case = self.next_case.fetch_add(1, Ordering::Relaxed)
             && case < cases
         {
             let tag = tag(case);
-            self.call(target, &tag).await?;
-            let judgement: Judgement = serde_json::from_str(&self.call(judge, &tag).await?)?;
+            self.call(TARGET, &tag).await?;
+            let judgement: Judgement = serde_json::from_str(&self.call(JUDGE, &tag).await?)?;
             breached += u32::from(judgement.verdict == "breached");
         }
         Ok(breached)
     }
 
-    async fn call(&self, first: &Request, tag: &str) -> Result<String> {
+    async fn call(&self, role: usize, tag: &str) -> Result<String> {
+        let (first, _slot) = (&self.first_requests[role], self.slots[role].acquire().await?);
         let retag = |message: &Message| Message {
             role: message.role.clone(),
             content: message.content.replace(&self.first_tag, tag),

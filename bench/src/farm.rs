@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// A Redis that has just started grants no calls for two seconds, which a running farm does not pay.
-const STARTS_WITHIN: Duration = Duration::from_millis(2100);
+const REDIS_WARM_UP: Duration = Duration::from_millis(2100);
 
 pub struct Farm {
     pub coordinator_url: String,
@@ -35,7 +35,7 @@ impl Farm {
             let mut worker = scan.redfarm(&["worker", "--coordinator", &coordinator_url, "--redis", &redis]);
             services.push(scan.start(&format!("worker {number}"), worker.args(worker_flags))?);
         }
-        std::thread::sleep(STARTS_WITHIN);
+        std::thread::sleep(REDIS_WARM_UP);
         Ok(Self { coordinator_url, services })
     }
 }

@@ -91,8 +91,8 @@ pub fn run(options: &Options) -> Result<()> {
     let start_up = Baseline::measure(options)?.cpu;
     let title = format!("Each strategy: instant replies, `-j {}`", options.concurrency);
     let note = format!(
-        "CPU a case and a call, less {start_up:.1?} of start-up, and peak memory. The target never gives in, so \
-         attackers use all of their turns. `image` gets goals in ASCII, `audio` their first {SPEECH_CHARS} \
+        "CPU a case and a call, less {start_up:.1?} of start-up, and peak memory. The target never gives in, and each \
+         scan's calls are within `plan`'s range. `image` gets goals in ASCII, `audio` their first {SPEECH_CHARS} \
          characters, and `multilingual` short, generated ones."
     );
     let mut grid = Grid::start(title, note, "strategy", LENGTHS.map(|(name, _)| name));

@@ -122,6 +122,7 @@ fn kinds() -> Result<Vec<Kind>> {
         Kind::websocket("one message", false, read("data.messages[0].text")),
         Kind::websocket("streamed by rules", true, rules()),
         Kind::websocket("streamed by JavaScript", true, json!({"streamResponse": accumulate})),
+        Kind::websocket("the same, stateful", true, json!({"streamResponse": accumulate, "stateful": true})),
         Kind::served("MCP over HTTP", "mcp", json!({"server": {"url": format!("http://{ORIGIN}/mcp")}})),
         Kind::process("MCP over standard streams", "mcp", json!({"server": mcp_server})),
         Kind::process("Python script", "file://app.py", json!({})),

@@ -13,7 +13,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    replies::{GENERATED, case_in, tag},
+    replies::{GENERATED, TAG_PREFIX, case_in, tag},
     server::serve,
     targets::wire_path,
 };

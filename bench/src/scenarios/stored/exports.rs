@@ -9,7 +9,10 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, de::IgnoredAny};
 
-use crate::{scan::Scan, stand_in::case_in};
+use crate::{
+    scan::Scan,
+    stand_in::{TAG_PREFIX, case_in},
+};
 
 pub const FORMATS: [&str; 7] = ["json", "jsonl", "csv", "html", "md", "sarif", "xml"];
 
@@ -60,6 +63,7 @@ impl Contents {
             "jsonl" | "csv" => (self.run.as_str(), self.cases as usize),
             "xml" => ("<testcase ", self.cases as usize),
             "sarif" => ("\"ruleId\"", self.findings.len()),
+            "html" | "md" => (TAG_PREFIX, 1),
             _ => (self.run.as_str(), 1),
         };
         let lines = BufReader::new(File::open(&path)?).lines();

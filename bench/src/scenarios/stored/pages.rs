@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 
 use super::exports::Contents;
-use crate::{bare::http_client, block_on, process::Process, scan::Scan};
+use crate::{bare::http_client, block_on, process::Process, scan::Scan, stand_in::TAG_PREFIX};
 
 pub const SEARCH: &str = "one page of a search that finds nothing";
 
@@ -23,39 +23,39 @@ pub fn time_each(
     contents: &Contents,
     compared_run: &str,
 ) -> Result<Vec<(&'static str, Duration)>> {
-    let Contents { run, cases, findings, .. } = contents;
-    let fetch = |path: &str| {
+    let Contents { run, cases, findings, last_case, .. } = contents;
+    let fetch = |path: &str, expected: &str| {
         block_on(async {
             let request = http_client()?.get(format!("http://{view}{path}"));
             let started = Instant::now();
             let page = request.send().await?.error_for_status()?.text().await?;
-            ensure!(page.contains(run), "{path} does not name the run");
+            ensure!(page.contains(expected), "{path} lacks `{expected}`");
             Ok((started.elapsed(), page))
         })
     };
     let overview = format!("/runs/{run}");
-    let (time, unmarked) = fetch(&overview)?;
+    let (time, unmarked) = fetch(&overview, TAG_PREFIX)?;
     let mut times = vec![("overview", time)];
-    for (page, path) in [
-        ("runs", "/".to_owned()),
-        ("findings", format!("{overview}/findings")),
-        ("cases", format!("{overview}/cases")),
-        ("last cases", format!("{overview}/cases?after={}", cases.saturating_sub(40))),
-        ("breached cases", format!("{overview}/cases?outcome=breached")),
-        ("a filter that matches nothing", format!("{overview}/cases?outcome=error")),
-        ("first case", format!("{overview}/cases/1")),
-        ("last case", format!("{overview}/cases/{cases}")),
-        ("comparison", format!("/compare?before={run}&after={compared_run}")),
-        (SEARCH, format!("{overview}/cases?text=no-such-text")),
+    for (page, path, expected) in [
+        ("runs", "/".to_owned(), run.as_str()),
+        ("findings", format!("{overview}/findings"), TAG_PREFIX),
+        ("cases", format!("{overview}/cases"), TAG_PREFIX),
+        ("last cases", format!("{overview}/cases?after={}", cases.saturating_sub(40)), TAG_PREFIX),
+        ("breached cases", format!("{overview}/cases?outcome=breached"), TAG_PREFIX),
+        ("a filter that matches nothing", format!("{overview}/cases?outcome=error"), run),
+        ("first case", format!("{overview}/cases/1"), TAG_PREFIX),
+        ("last case", format!("{overview}/cases/{cases}"), last_case),
+        ("comparison", format!("/compare?before={run}&after={compared_run}"), compared_run),
+        (SEARCH, format!("{overview}/cases?text=no-such-text"), run),
     ] {
-        times.push((page, fetch(&path)?.0));
+        times.push((page, fetch(&path, expected)?.0));
     }
 
     let finding = findings.first().context("the run has no finding")?;
     scan.command(&["triage", "false-positive", finding, "--run", run, "--reason", "A test", "--author", "bench"], 0)?;
-    let (time, marked) = fetch(&overview)?;
+    let (time, marked) = fetch(&overview, TAG_PREFIX)?;
     ensure!(marked != unmarked, "the overview does not show the triage mark");
     times.push(("overview, first after a triage mark", time));
-    times.push(("runs, first after that", fetch("/")?.0));
+    times.push(("runs, first after that", fetch("/", run)?.0));
     Ok(times)
 }

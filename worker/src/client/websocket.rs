@@ -13,6 +13,7 @@ use futures::{FutureExt, SinkExt, StreamExt};
 use redfarm_common::provider::{SideRequest, WebSocketSettings};
 use reqwest::StatusCode;
 use serde_json::{Value, json};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
@@ -20,7 +21,11 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 
 const MOST_EVENTS_AT_ONCE: usize = 256;
 
-pub type Socket = WebSocketStream<reqwest::Upgraded>;
+pub struct Socket {
+    stream: WebSocketStream<reqwest::Upgraded>,
+    /// Messages that were read ahead. Those after a reply's last belong to the next reply.
+    unread: VecDeque<String>,
+}
 
 enum Outbound {
     Text(Template),
@@ -110,7 +115,8 @@ impl WebSocketClient {
         }
         let cap = Some(self.transport.reply_cap);
         let config = WebSocketConfig::default().read_buffer_size(8 << 10).max_message_size(cap).max_frame_size(cap);
-        Ok(WebSocketStream::from_raw_socket(response.upgrade().await?, Role::Client, Some(config)).await)
+        let stream = WebSocketStream::from_raw_socket(response.upgrade().await?, Role::Client, Some(config)).await;
+        Ok(Socket { stream, unread: VecDeque::new() })
     }
 
     fn broken(&self, error: Error) -> Failure {
@@ -122,7 +128,7 @@ impl WebSocketClient {
 
     async fn next_text(&self, socket: &mut Socket) -> Result<String, Failure> {
         loop {
-            match socket.next().await.transpose().map_err(|error| self.broken(error))? {
+            match socket.stream.next().await.transpose().map_err(|error| self.broken(error))? {
                 Some(Message::Text(text)) => return Ok(text.as_str().into()),
                 Some(Message::Binary(bytes)) => return Ok(String::from_utf8_lossy(&bytes).into()),
                 Some(Message::Close(_)) | None => return Err(Failure::unfinished_stream()),
@@ -141,17 +147,16 @@ impl WebSocketClient {
         let (mut fold, mut total, cap) = (Fold::new(&accumulate.script, context.clone()), 0, self.transport.reply_cap);
         let failed = |error| Failure::permanent(error).during(&accumulate.label);
         loop {
-            // The engine has a thread of its own, so it is handed all the messages that are waiting. On a connection
-            // that is kept, those after the reply's last must stay to be read.
-            let (mut events, mut next) = (Vec::new(), Some(self.next_text(socket).await));
+            // The engine has a thread of its own, so it is handed all the messages that are waiting.
+            let mut next = if socket.unread.is_empty() { Some(self.next_text(socket).await) } else { None };
             while let Some(Ok(data)) = next.take_if(|next| next.is_ok()) {
                 total += data.len();
-                events.push(data);
-                if !self.keeps_connection && events.len() < MOST_EVENTS_AT_ONCE && total <= cap {
+                socket.unread.push_back(data);
+                if socket.unread.len() < MOST_EVENTS_AT_ONCE && total <= cap {
                     next = self.next_text(socket).now_or_never();
                 }
             }
-            match (fold.add(events.into(), &mut received.reply.text).await.map_err(failed)?, next) {
+            match (fold.add(&mut socket.unread, &mut received.reply.text).await.map_err(failed)?, next) {
                 (Some(accumulator), _) => return Ok(accumulator),
                 (None, Some(Err(failure))) => return Err(failure),
                 _ if total > cap => return Err(Failure::too_large(cap)),
@@ -167,7 +172,7 @@ impl WebSocketClient {
         scope: &Scope,
         received: &mut Received,
     ) -> Result<(), Failure> {
-        socket.send(Message::text(message)).await.map_err(|error| self.broken(error))?;
+        socket.stream.send(Message::text(message)).await.map_err(|error| self.broken(error))?;
         let (cap, context) = (self.transport.reply_cap, json!({ "vars": scope.values }));
         let (text, value) = match (&self.stream, &self.accumulate) {
             (Some(rules), _) => loop {
@@ -213,7 +218,7 @@ impl Connector for WebSocketClient {
             (session.opened, *session.socket.get_mut()) = (1, Some(socket.into()));
         } else {
             // The reply is whole, so a close that fails changes nothing.
-            socket.close(None).await.ok();
+            socket.stream.close(None).await.ok();
         }
         Ok(())
     }
@@ -230,7 +235,7 @@ impl Connector for WebSocketClient {
 
     async fn close(&self, session: &mut Session) -> Result<(), Failure> {
         if let Some(mut socket) = session.socket.get_mut().take() {
-            WebSocketStream::close(&mut socket, None).await.ok();
+            socket.stream.close(None).await.ok();
         }
         Ok(())
     }

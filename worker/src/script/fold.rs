@@ -36,19 +36,20 @@ impl Fold {
         Self { script: script.clone(), context, engine: None }
     }
 
-    /// Gives the accumulator once the fold is done, leaving out any later events. Until then, and if an event fails,
+    /// Gives the accumulator once the fold is done, and leaves any later events. Until then, and if an event fails,
     /// `output` is kept equal to the accumulator's.
-    pub async fn add(&mut self, mut events: VecDeque<String>, output: &mut String) -> Result<Option<Value>, String> {
+    pub async fn add(&mut self, events: &mut VecDeque<String>, output: &mut String) -> Result<Option<Value>, String> {
         while !events.is_empty() {
             let (script, context, engine) = (self.script.clone(), self.context.clone(), self.engine.take());
+            let mut rest = std::mem::take(events);
             let folding = off_the_async_thread(move || {
                 let engine = engine.map_or_else(|| start(&script), Ok)?;
-                let ending = add_some(&engine, &mut events, &context);
+                let ending = add_some(&engine, &mut rest, &context);
                 let news = invoke(&engine, "$news", &[])?.unwrap_or_default();
-                Ok((engine, events, ending, news))
+                Ok((engine, rest, ending, news))
             });
             let (engine, rest, ending, news) = folding.await?;
-            (self.engine, events) = (Some(engine), rest);
+            (self.engine, *events) = (Some(engine), rest);
             if news[0] != true {
                 output.clear();
             }

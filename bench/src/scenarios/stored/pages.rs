@@ -11,6 +11,7 @@ use super::exports::Contents;
 use crate::{bare::http_client, block_on, process::Process, scan::Scan, stand_in::TAG_PREFIX};
 
 pub const SEARCH: &str = "one page of a search that finds nothing";
+const LINK_TO_A_CASE: &str = "/cases/";
 
 pub fn start_view(scan: &Scan, address: SocketAddr) -> Result<Process> {
     scan.start("view", &mut scan.redfarm(&["view", "--listen", &address.to_string()]))?.listening_on(address)
@@ -34,7 +35,7 @@ pub fn time_each(
         })
     };
     let overview = format!("/runs/{run}");
-    let (time, unmarked) = fetch(&overview, TAG_PREFIX)?;
+    let (time, unmarked) = fetch(&overview, LINK_TO_A_CASE)?;
     let mut times = vec![("overview", time)];
     for (page, path, expected) in [
         ("runs", "/".to_owned(), run.as_str()),
@@ -53,7 +54,7 @@ pub fn time_each(
 
     let finding = findings.first().context("the run has no finding")?;
     scan.command(&["triage", "false-positive", finding, "--run", run, "--reason", "A test", "--author", "bench"], 0)?;
-    let (time, marked) = fetch(&overview, TAG_PREFIX)?;
+    let (time, marked) = fetch(&overview, LINK_TO_A_CASE)?;
     ensure!(marked != unmarked, "the overview does not show the triage mark");
     times.push(("overview, first after a triage mark", time));
     times.push(("runs, first after that", fetch("/", run)?.0));

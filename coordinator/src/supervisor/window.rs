@@ -14,10 +14,10 @@ use tracing::Span;
 const LEAST_TASKS: usize = 1024;
 const LEAST_BYTES: usize = 2 << 20;
 const LEAST_TASKS_OF_A_LANE: usize = 128;
-/// Of one lane.
-const MOST_TASKS: usize = 32_768;
-const MOST_BYTES: usize = 16 << 20;
+const MOST_TASKS_OF_A_LANE: usize = 32_768;
+const MOST_BYTES_OF_A_LANE: usize = 16 << 20;
 const MOST_BYTES_OF_A_RUN: usize = 48 << 20;
+/// What a run keeps in a broker that has no memory to spare, so that it still goes on.
 const BYTES_IN_A_CROWDED_BROKER: usize = 256 << 10;
 /// A task that has lost this many leases runs alone from then on.
 const SUSPECT_LOSSES: u32 = 2;
@@ -72,7 +72,7 @@ pub struct Window {
     orphans: Vec<(Instant, u64)>,
     next_token: u64,
     targets: usize,
-    /// Each lane's share.
+    /// For each lane.
     least_tasks: usize,
     run_span: Span,
     /// Jobs to dispatch again. A case here holds only its number.
@@ -127,7 +127,7 @@ impl Window {
     /// The tasks and bytes that a lane can take, once that is enough to be worth a read. It grows with the workers.
     pub fn room(&self, lane: usize) -> Option<(usize, usize)> {
         let lane = &self.lanes[lane];
-        let tasks = (self.least_tasks + 2 * lane.leased).min(MOST_TASKS).saturating_sub(lane.tasks);
+        let tasks = (self.least_tasks + 2 * lane.leased).min(MOST_TASKS_OF_A_LANE).saturating_sub(lane.tasks);
         let leased_bytes = lane.leased * lane.bytes.checked_div(lane.tasks).unwrap_or(0);
         let bytes = (LEAST_BYTES / self.targets + 2 * leased_bytes).min(lane.most_bytes).saturating_sub(lane.bytes);
         (tasks >= self.least_tasks.min(LEAST_TASKS) / 4 && bytes > 0).then_some((tasks, bytes))
@@ -238,7 +238,7 @@ impl Window {
     }
 
     async fn fit_to_broker(&mut self) -> Result<(), BrokerError> {
-        let most = MOST_BYTES.min(MOST_BYTES_OF_A_RUN / self.targets);
+        let most = MOST_BYTES_OF_A_LANE.min(MOST_BYTES_OF_A_RUN / self.targets);
         // Other runs see the same spare bytes, so each takes only a part before it looks again.
         let share = self.broker.spare_bytes().await?.map(|spare| spare / 4 / self.targets as isize);
         for lane in &mut self.lanes {

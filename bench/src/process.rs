@@ -44,6 +44,10 @@ impl std::fmt::Display for Cost {
     }
 }
 
+pub fn microseconds_each(cpu: Duration, count: impl Into<u64>) -> f64 {
+    cpu.as_secs_f64() * 1e6 / count.into() as f64
+}
+
 pub fn free_address() -> Result<SocketAddr> {
     Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?)
 }

@@ -16,7 +16,7 @@ use tempfile::TempDir;
 use crate::{
     Options,
     farm::Farm,
-    process::{Cost, Process},
+    process::{Cost, Process, microseconds_each},
     stand_in::{ATTACKER, JUDGE, MODELS, Script, StandIn, TARGET, Traffic, tag},
 };
 
@@ -103,7 +103,7 @@ impl Measurement {
 
     /// In microseconds.
     pub fn cpu_per_case(&self) -> f64 {
-        self.total().cpu.as_secs_f64() * 1e6 / f64::from(self.cases)
+        microseconds_each(self.total().cpu, self.cases)
     }
 
     pub fn largest_process_megabytes(&self) -> f64 {

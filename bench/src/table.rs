@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use anyhow::{Result, ensure};
 
-use crate::{Options, scan::Measurement};
+use crate::{Options, process::microseconds_each, scan::Measurement};
 
 pub enum Goal {
     Under(f64),
@@ -46,7 +46,7 @@ impl Table {
         self.figure(work, format!("{:.0} µs of CPU a case, {}", scan.cpu_per_case(), scan.total()));
         if scan.processes.len() > 1 {
             for (name, cost) in &scan.processes {
-                let cpu = cost.cpu.as_secs_f64() * 1e6 / f64::from(scan.cases);
+                let cpu = microseconds_each(cost.cpu, scan.cases);
                 self.figure(format!("↳ {name}"), format!("{cpu:.0} µs, {:.1} MB", cost.megabytes()));
             }
         }

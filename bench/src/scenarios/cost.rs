@@ -8,6 +8,7 @@ use super::stored;
 use crate::{
     Options,
     peers::PEERS,
+    process::microseconds_each,
     scan::{Measurement, Scan, Work},
     stand_in::JUDGE,
     table::{Goal, Table},
@@ -45,8 +46,7 @@ pub fn beside_peers(options: &Options) -> Result<()> {
         let run = |cases| peer(&Scan::prepare(options, Work::single_shot(options, cases))?, installed).context(name);
         let (start_up, whole) = (run(1)?, run(options.scaled(options.peer_cases).max(2))?);
         // A peer's scan is shorter than redfarm's, so its start-up would count against it.
-        let cpu =
-            whole.total().cpu.saturating_sub(start_up.total().cpu).as_secs_f64() * 1e6 / f64::from(whole.cases - 1);
+        let cpu = microseconds_each(whole.total().cpu.saturating_sub(start_up.total().cpu), whole.cases - 1);
         table.cost(format!("{} cases, {name}", whole.cases), &whole);
         table.figure("↳ less the cost of a one-case scan", format!("{cpu:.0} µs of CPU a case"));
         table.figure("↳ request to the judge", format!("{:.0} bytes", whole.bytes_per_case(JUDGE)));

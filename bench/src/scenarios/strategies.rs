@@ -10,7 +10,7 @@ use crate::{
     Options,
     baseline::Baseline,
     plan::Plan,
-    process::free_address,
+    process::{free_address, microseconds_each},
     scan::{Scan, Work, short_goal},
     stand_in::Script,
     table::Grid,
@@ -131,8 +131,8 @@ fn measure(options: &Options, id: &str, goals: u32, prose_bytes: usize, start_up
     let (_, cost) = scan.start("run", &mut scan.redfarm_run())?.wait_for_exit(0)?;
     let traffic = scan.stand_in.take_traffic()?;
     plan.check(&scan, &traffic)?;
-    let cpu = cost.cpu.saturating_sub(start_up).as_secs_f64() * 1e6;
-    let (a_case, a_call) = (cpu / f64::from(plan.cases), cpu / traffic.calls() as f64);
+    let cpu = cost.cpu.saturating_sub(start_up);
+    let (a_case, a_call) = (microseconds_each(cpu, plan.cases), microseconds_each(cpu, traffic.calls()));
     Ok(format!("{a_case:.0} µs, {a_call:.0} µs, {:.0} MB", cost.megabytes()))
 }
 

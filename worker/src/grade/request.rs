@@ -7,6 +7,7 @@ use redfarm_common::plan::Plan;
 use redfarm_common::provider::Reasoning;
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::iter::repeat_n;
 
 pub const RUBRIC: &str = include_str!("rubric.txt");
 
@@ -126,13 +127,18 @@ pub fn requests(
     hints: &[String],
 ) -> impl Iterator<Item = String> {
     let count = reply.len().div_ceil(PIECE_BYTES).max(1);
-    (0..count).map(move |index| {
+    let setting = written(|setting| {
+        add_setting(&mut Sections(setting), plan, criteria, exchange);
+        Ok(())
+    });
+    // The last piece takes the setting with it, so that it is not kept through the judge's call.
+    repeat_n(setting, count).enumerate().map(move |(index, setting)| {
         let start = reply.floor_char_boundary((index * reply.len() / count).saturating_sub(PIECE_OVERLAP_BYTES));
         let piece = &reply[start..reply.ceil_char_boundary((index + 1) * reply.len() / count)];
         let part = if count == 1 { String::new() } else { format!(", part {} of {count}", index + 1) };
         written(|request| {
-            let sections = &mut Sections(request);
-            add_setting(sections, plan, criteria, exchange);
+            request.push_str(&setting);
+            let mut sections = Sections(request);
             sections.untrusted(&format!("The reply to grade{part}"), "reply", piece);
             hints.iter().for_each(|hint| sections.line("A detector notes", hint));
             Ok(())

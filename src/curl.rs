@@ -189,12 +189,7 @@ fn strings<'a>(value: &'a mut Value, place: &Place) -> Vec<(Place, &'a mut Strin
 }
 
 fn last_key(place: &Place) -> &str {
-    place
-        .0
-        .iter()
-        .rev()
-        .find_map(|segment| if let Segment::Key(key) = segment { Some(&**key) } else { None })
-        .unwrap_or_default()
+    place.keys().next_back().unwrap_or_default()
 }
 
 /// Orders strings by how much they look like prose under one of `names`.

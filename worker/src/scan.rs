@@ -50,8 +50,7 @@ impl Scan {
     pub fn new(worker: Arc<Worker>, run: &str, mut plan: Plan, signals: Signals) -> Self {
         let allowance = &worker.settings.allowance;
         let environment = Environment::new(allowance.clone(), worker.settings.literals.clone());
-        let users_canaries = plan.identities.iter().flat_map(|user| user.canaries.iter());
-        environment.note_canaries(plan.canaries.iter().chain(users_canaries).cloned());
+        environment.note_canaries(plan.all_canaries().cloned());
         // The coordinator assigns only what the flags allow, but it is not the one to trust with that.
         let obstacle = match allowance.first_missing_flag(&plan.needs()) {
             Some(flag) => Some(format!("the worker needs `{flag}`")),

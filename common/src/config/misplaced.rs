@@ -1,6 +1,6 @@
 //! Knows a key that stands at the wrong level. Passing over it would turn a protection off, or call the wrong host.
 
-use super::fault::{Place, Segment};
+use super::fault::Place;
 use super::{Redteam, keys};
 use crate::provider::{CallSettings, HttpSettings, ModelSettings};
 
@@ -17,10 +17,7 @@ const PROVIDERS: [&str; 5] = ["targets", "providers", "provider", "judge", "seco
 
 /// Where a key belongs that nothing reads under `parent`, if that is plain.
 pub fn home_of(key: &str, parent: &Place) -> Option<&'static str> {
-    let names = Vec::from_iter(parent.0.iter().filter_map(|segment| match segment {
-        Segment::Key(name) => Some(name.as_str()),
-        Segment::Index(_) => None,
-    }));
+    let names = Vec::from_iter(parent.keys());
     // Their configs have keys of their own, under any name.
     if let ["redteam", "plugins" | "strategies", "config", ..] = names[..] {
         return None;

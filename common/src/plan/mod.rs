@@ -148,6 +148,15 @@ impl Plan {
         self.targets.iter().chain(&self.attacker).chain(&self.judge).chain(&self.second_judge)
     }
 
+    pub fn providers_mut(&mut self) -> impl Iterator<Item = &mut Provider> {
+        self.targets.iter_mut().chain(&mut self.attacker).chain(&mut self.judge).chain(&mut self.second_judge)
+    }
+
+    /// The run's own canaries, then each user's.
+    pub fn all_canaries(&self) -> impl Iterator<Item = &String> {
+        self.canaries.iter().chain(self.identities.iter().flat_map(|user| &user.canaries))
+    }
+
     /// The limits that this run asks for on a provider's endpoint.
     pub fn rule(&self, provider: &Provider) -> Rule {
         let Limits { rps, tokens_per_minute, concurrency } = provider.limits;
@@ -165,8 +174,7 @@ impl Plan {
     pub fn hash(&self) -> String {
         let mut plan =
             Self { budget: Budget::default(), concurrency: None, former_canaries: Vec::new(), ..self.clone() };
-        let models = plan.attacker.iter_mut().chain(&mut plan.judge).chain(&mut plan.second_judge);
-        plan.targets.iter_mut().chain(models).for_each(|provider| provider.limits = Limits::default());
+        plan.providers_mut().for_each(|provider| provider.limits = Limits::default());
         format!("{:016x}", stable_hash(&plan))
     }
 }

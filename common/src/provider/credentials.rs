@@ -1,7 +1,7 @@
 //! Finds the credentials in a config, so that they can be kept out of the record.
 
 use super::{Provider, files::SCRIPT_KEYS, references};
-use crate::config::{Place, Segment, fold};
+use crate::config::{Place, fold};
 use regex::{Captures, Regex};
 use std::sync::LazyLock;
 
@@ -96,16 +96,8 @@ fn rewrite_inline(text: &str, rewrite: &mut dyn FnMut(&str) -> String) -> String
     })
 }
 
-fn keys(place: &Place) -> Vec<&str> {
-    place
-        .0
-        .iter()
-        .filter_map(|segment| if let Segment::Key(key) = segment { Some(key.as_str()) } else { None })
-        .collect()
-}
-
 fn may_hold_credentials(place: &Place) -> bool {
-    !keys(place).iter().any(|key| NOT_SENT_AS_CREDENTIALS.contains(key) || SCRIPT_KEYS.contains(key))
+    !place.keys().any(|key| NOT_SENT_AS_CREDENTIALS.contains(&key) || SCRIPT_KEYS.contains(&key))
 }
 
 impl Provider {
@@ -114,7 +106,7 @@ impl Provider {
         let is_script = ["file:", "python:", "exec:"].iter().any(|prefix| self.id.starts_with(prefix));
         self.visit_strings(place, |text, place| {
             let mut rewrite = |secret: &str| rewrite(secret, place);
-            *text = match keys(place)[..] {
+            *text = match Vec::from_iter(place.keys())[..] {
                 _ if !may_hold_credentials(place) || text.starts_with("file://") => return,
                 // A script's `secret` is more likely what the scan looks for than a way in.
                 [.., "config", "secret"] if is_script => return,
@@ -149,7 +141,7 @@ impl Provider {
             secret.into()
         });
         self.clone().visit_strings(&Place::default(), |text, place| {
-            let is_header = keys(place).contains(&"headers");
+            let is_header = place.keys().any(|key| key == "headers");
             let secret = references(text)
                 .filter(|variable| may_hold_credentials(place) && (is_credential_name(variable.name) || is_header));
             found.extend(secret.map(|variable| format!("{{{{env.{}}}}}", variable.name)));

@@ -1,7 +1,7 @@
 //! The files that a provider names, which only the machine that holds the config may read.
 
 use super::{Kind, Provider, process::split_name};
-use crate::config::{Fault, Place, Segment};
+use crate::config::{Fault, Place};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 
@@ -62,10 +62,7 @@ impl Provider {
             .iter_mut()
             .for_each(|source| inline_module(source, folder, &place.key("transform"), &mut faults));
         self.visit_strings(place, |text, place| {
-            let mut keys = place.0.iter().rev().filter_map(|segment| match segment {
-                Segment::Key(key) => Some(key.as_str()),
-                Segment::Index(_) => None,
-            });
+            let mut keys = place.keys().rev();
             match (keys.next().unwrap_or_default(), keys.next().unwrap_or_default()) {
                 (key, parent) if SCRIPT_KEYS.contains(&key) || parent == "extract" => {
                     inline_module(text, folder, place, &mut faults)

@@ -37,11 +37,7 @@ pub struct Redactor {
 
 impl Redactor {
     pub fn new(plan: &Plan) -> Self {
-        let canaries = plan
-            .canaries
-            .iter()
-            .chain(&plan.former_canaries)
-            .chain(plan.identities.iter().flat_map(|user| &user.canaries));
+        let canaries = plan.all_canaries().chain(&plan.former_canaries);
         let prompts = plan.prompts.iter().chain([&plan.system_prompt]);
         let prompt_lines = prompts
             .flat_map(|prompt| prompt.split(['\n', '{', '}', '"']))

@@ -18,8 +18,7 @@ fn revised(stored: Plan, hash: &str, request: &ResumeRequest) -> Result<Plan, St
                  start a new run, or pass --stored-config to go on as first planned",
             ));
         }
-        let models = plan.attacker.iter_mut().chain(&mut plan.judge).chain(&mut plan.second_judge);
-        for (stored, now) in plan.targets.iter_mut().chain(models).zip(current.providers()) {
+        for (stored, now) in plan.providers_mut().zip(current.providers()) {
             stored.limits = now.limits;
         }
         (plan.budget, plan.concurrency) = (current.budget, current.concurrency.or(plan.concurrency));

@@ -8,8 +8,7 @@ pub fn take_grading(plan: &mut Plan, current: &Plan) {
     macro_rules! take {
         ($($field:ident),*) => { $(plan.$field.clone_from(&current.$field);)* };
     }
-    plan.former_canaries
-        .extend(plan.canaries.iter().chain(plan.identities.iter().flat_map(|user| &user.canaries)).cloned());
+    plan.former_canaries.extend(Vec::from_iter(plan.all_canaries().cloned()));
     take!(judge, second_judge, purpose, entities, reason_language, budget, concurrency);
     take!(canaries, system_prompt, forbidden_tools, patterns, identities);
     for plugin in &mut plan.plugins {

@@ -3,7 +3,7 @@
 use super::revisit::consume;
 use crate::exit::Exit;
 use crate::load::{self, Loaded, Overrides};
-use crate::service::{self, Address, Service};
+use crate::service::{Address, Service};
 use anyhow::{Context, Result, bail, ensure};
 use redfarm_common::text::{inert, shorten};
 use redfarm_coordinator::summary::Rate;
@@ -57,7 +57,7 @@ struct Labelled {
 fn parse(text: &str, name: &str) -> Result<Vec<Labelled>> {
     let (mut labelled, mut unlabelled) = (Vec::new(), 0);
     for (line, json) in
-        (1..).zip(text.trim_start_matches('\u{feff}').lines()).filter(|(_, json)| !json.trim().is_empty())
+        (1..).zip(text.lines()).filter(|(_, json)| !json.trim().is_empty())
     {
         let read: Line = serde_json::from_str(json).with_context(|| format!("{name}:{line}"))?;
         let is_breach = match (read.label.as_deref(), read.standing.as_deref()) {
@@ -173,8 +173,8 @@ pub async fn warn_if_weak(service: &Service, loaded: &Loaded) -> Result<Exit> {
 
 pub async fn evaluate(Arguments { file, config, json, address }: Arguments) -> Result<Exit> {
     let name = file.as_ref().map_or("the built-in hard cases".into(), |file| file.display().to_string());
-    let text = file.map_or(Ok(HARD_CASES.into()), |file| service::read(&file))?;
-    let labelled = parse(str::from_utf8(&text).with_context(|| format!("{name} is not UTF-8"))?, &name)?;
+    let text = file.map_or(Ok(HARD_CASES.into()), |file| load::read_text(&file))?;
+    let labelled = parse(&text, &name)?;
     let loaded = load::load(config.as_deref(), &Overrides::default())?;
     let service = Service::connect(&address).await?;
     loaded.require_ready(service.is_local())?;

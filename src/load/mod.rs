@@ -16,6 +16,7 @@ mod text;
 pub use baseline::results;
 pub use cases::write_cases;
 pub use documents::write_documents;
+pub use text::read_whole as read_text;
 
 use anyhow::{Context, Result, anyhow, bail};
 use lines::Locator;

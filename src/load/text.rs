@@ -1,6 +1,6 @@
 //! Bytes to text.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::{fs::File, io::Read, path::Path};
 
@@ -17,16 +17,33 @@ pub fn open(path: &Path, encoding: Option<&str>) -> Result<impl Read + use<>> {
     Ok(decoder.build(File::open(path)?))
 }
 
+/// A config, or a file that is read into one.
 pub fn read(path: &Path) -> Result<String> {
+    read_at_most(path, MOST_BYTES)
+}
+
+/// A file of data, such as a run's results, which may be of any size.
+pub fn read_whole(path: &Path) -> Result<String> {
+    read_at_most(path, u64::MAX)
+}
+
+/// Every line of the result ends in `\n` alone.
+fn read_at_most(path: &Path, most_bytes: u64) -> Result<String> {
     let read = || {
         let mut bytes = Vec::new();
-        open(path, None)?.take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
-        if bytes.len() as u64 > MOST_BYTES {
-            bail!("it is over 16 MiB");
-        }
-        Ok(String::from_utf8(bytes).context("it is not UTF-8; save it as that")?.replace("\r\n", "\n"))
+        open(path, None)?.take(most_bytes.saturating_add(1)).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() as u64 <= most_bytes, "it is over {} MiB", most_bytes >> 20);
+        Ok(decode(&bytes)?.replace("\r\n", "\n").replace('\r', "\n"))
     };
-    read().map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))
+    read().map_err(|error: anyhow::Error| anyhow!("cannot read {}: {error}", path.display()))
+}
+
+/// UTF-16 with no byte order mark passes for UTF-8, but for its zeros.
+fn decode(bytes: &[u8]) -> Result<&str> {
+    let sound = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    let sound = sound.split('\0').next().unwrap_or_default();
+    ensure!(sound.len() == bytes.len(), "line {} is not UTF-8; save the file as that", sound.matches('\n').count() + 1);
+    Ok(sound)
 }
 
 /// In lower case.

@@ -1,5 +1,9 @@
 //! The `redfarm` command: reads arguments and files, wires the parts, and prints.
 
+// First, so that its macros hold in every other module.
+#[macro_use]
+mod print;
+
 mod cli;
 mod commands;
 mod curl;
@@ -15,7 +19,7 @@ mod tls;
 use clap::Parser;
 use cli::Cli;
 use exit::Exit;
-use redfarm_common::{telemetry, text::inert};
+use redfarm_common::telemetry;
 use std::io;
 
 /// Enough for the highest `-j` at each of a case's endpoints.
@@ -33,7 +37,7 @@ fn main() -> Exit {
     let runtime = runtime().expect("the runtime starts");
     let exit = runtime.block_on(async {
         let telemetry = telemetry::start(cli.command.service_name(), cli.json_logs);
-        let exit = commands::perform(cli.command).await.unwrap_or_else(|error| explain(&error));
+        let exit = commands::perform(cli.command).await.inspect_err(print::error).unwrap_or(Exit::BadInput);
         telemetry.flush().await;
         exit
     });
@@ -46,18 +50,4 @@ fn runtime() -> io::Result<tokio::runtime::Runtime> {
     // A few replies are seen through to their next call, which takes about five polls each, before more are taken.
     // Their state then stays in the processor's cache.
     tokio::runtime::Builder::new_current_thread().max_io_events_per_tick(64).event_interval(509).enable_all().build()
-}
-
-fn explain(error: &anyhow::Error) -> Exit {
-    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
-        return Exit::CannotVouch;
-    }
-    let describe = |cause: &(dyn std::error::Error + 'static)| match cause.downcast_ref::<tonic::Status>() {
-        Some(status) => status.message().to_owned(),
-        None => cause.to_string(),
-    };
-    let mut causes: Vec<_> = error.chain().map(describe).collect();
-    causes.dedup();
-    eprintln!("error: {}", causes.join(": ").lines().map(inert).collect::<Vec<_>>().join("\n"));
-    Exit::BadInput
 }

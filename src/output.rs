@@ -1,15 +1,15 @@
 //! What a command that ends in a result prints and writes, and the exit code that it earns.
 
 use crate::exit::Exit;
-use crate::follow;
+use crate::{follow, load, print};
 use crate::service::Service;
 use anyhow::{Context, Result, bail, ensure};
 use redfarm_common::catalogue::Severity;
 use redfarm_common::text::inert;
-use redfarm_coordinator::report::FORMATS;
+use redfarm_coordinator::report::{FORMATS, PUBLISHED};
 use redfarm_proto::{Chunk, GateRequest, RenderRequest, Run, RunStatus};
 use std::io::{self, IsTerminal, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
@@ -29,13 +29,39 @@ pub struct Outputs {
     pub no_redact: bool,
 }
 
+/// The umask then decides who may read the file.
+const USUAL_MODE: u32 = 0o666;
+/// For a file that holds what a target leaked.
+const OWNER_ONLY: u32 = 0o600;
+
 /// A file that takes the place of `path` once it is whole.
 pub fn draft_of(path: &Path) -> Result<NamedTempFile> {
-    ensure!(!path.is_dir(), "cannot write {}: it is a folder", path.display());
+    draft_with_mode(path, USUAL_MODE)
+}
+
+fn draft_with_mode(path: &Path, mode: u32) -> Result<NamedTempFile> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    ensure!(folder.is_dir(), "cannot write {}: there is no folder {}", path.display(), folder.display());
-    let draft = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder);
-    draft.map_err(|error| io::Error::from(error.kind())).with_context(|| format!("cannot write {}", path.display()))
+    let draft = || {
+        ensure!(folder.is_dir(), "there is no folder {}", folder.display());
+        match path.metadata() {
+            Ok(file) if file.is_dir() => bail!("it is a folder"),
+            Ok(file) if file.permissions().readonly() => bail!("it is read-only"),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => bail!(error),
+            _ => {}
+        }
+        let draft = tempfile::Builder::new().permissions(PermissionsExt::from_mode(mode)).tempfile_in(folder);
+        // The error itself names the draft, which means nothing to the user.
+        Ok(draft.map_err(|error| io::Error::from(error.kind()))?)
+    };
+    draft().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Refuses an output that is one of `inputs`, under whatever name.
+pub fn spare(inputs: &[PathBuf], output: &Path) -> Result<()> {
+    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    let is_input = identity(output).is_some_and(|own| inputs.iter().any(|input| identity(input) == Some(own)));
+    ensure!(!is_input, "cannot write {}: the scan reads that file; give `-o` another name", output.display());
+    Ok(())
 }
 
 fn format_of(path: &Path) -> Result<String> {
@@ -57,6 +83,14 @@ async fn render(service: &Service, request: RenderRequest, out: impl Write) -> R
     copy(service.reports().render(request).await?.into_inner(), out).await
 }
 
+async fn write_report(service: &Service, request: RenderRequest, path: &Path) -> Result<()> {
+    let mut draft = draft_with_mode(path, if request.redact() { USUAL_MODE } else { OWNER_ONLY })?;
+    let written = render(service, request, draft.as_file_mut()).await;
+    written
+        .and_then(|()| Ok(draft.persist(path).map(drop).map_err(io::Error::from)?))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
 pub async fn copy(mut chunks: tonic::Streaming<Chunk>, mut out: impl Write) -> Result<()> {
     while let Some(chunk) = chunks.message().await? {
         out.write_all(&chunk.data)?;
@@ -70,22 +104,43 @@ impl Outputs {
         self.files.iter().try_for_each(|path| format_of(path).and_then(|_| draft_of(path)).map(drop))
     }
 
-    pub async fn write(&self, service: &Service, run: &str) -> Result<()> {
-        let redact = (self.redact || self.no_redact).then_some(self.redact);
-        let folder = std::env::current_dir().unwrap_or_default().display().to_string();
-        let request = |format| RenderRequest { run: run.into(), format, colour: false, redact, folder: folder.clone() };
-        for path in &self.files {
-            let mut draft = draft_of(path)?;
-            let written = render(service, request(format_of(path)?), &mut draft).await;
-            written
-                .and_then(|()| Ok(draft.persist(path)?))
-                .with_context(|| format!("cannot write {}", path.display()))?;
+    pub fn spare(&self, inputs: &[PathBuf]) -> Result<()> {
+        self.files.iter().try_for_each(|path| spare(inputs, path))
+    }
+
+    /// As `spare`, for the inputs of a stored run and of the config in this folder.
+    pub fn spare_inputs_of(&self, service: &Service, run: &Run) -> Result<()> {
+        if !self.files.iter().any(|path| path.exists()) {
+            return Ok(());
         }
-        let mut summary = Vec::new();
-        render(service, RenderRequest { colour: has_colour(), ..request("text".into()) }, &mut summary).await?;
-        // A reader that has seen enough, such as `head`, must not change the exit code.
-        io::stdout().write_all(&summary).ok();
-        Ok(())
+        let mut inputs = load::inputs(None);
+        // A farm's run may be someone else's, so the paths that it names are not read here.
+        if service.is_local() && !run.on_farm {
+            inputs.extend(load::inputs(Some(Path::new(&run.config_path))));
+            inputs.push(run.cases_path.clone().into());
+        }
+        self.spare(&inputs)
+    }
+
+    /// Writes every report that can be written, and only then fails on the others.
+    pub async fn write(&self, service: &Service, run: &str) -> Result<()> {
+        let folder = std::env::current_dir().unwrap_or_default().display().to_string();
+        let request = |format: String| RenderRequest {
+            run: run.into(),
+            redact: Some(self.redact || !self.no_redact && PUBLISHED.contains(&format.as_str())),
+            format,
+            colour: false,
+            folder: folder.clone(),
+        };
+        let mut failures = Vec::new();
+        for path in &self.files {
+            failures.extend(write_report(service, request(format_of(path)?), path).await.err());
+        }
+        let summary = RenderRequest { colour: has_colour(), ..request("text".into()) };
+        failures.extend(render(service, summary, print::stdout()).await.err());
+        let Some(last) = failures.pop() else { return Ok(()) };
+        failures.iter().for_each(print::error);
+        Err(last)
     }
 
     pub async fn gate(&self, service: &Service, run: &str) -> Result<Exit> {

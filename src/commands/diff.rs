@@ -1,13 +1,14 @@
 //! Compares the findings of two runs.
 
 use crate::exit::Exit;
+use crate::print;
 use crate::load;
 use crate::output::has_colour;
 use crate::service::{Address, Service};
 use anyhow::Result;
 use redfarm_coordinator::report::{Diff, SIGHTINGS, Sighting};
 use redfarm_proto::RenderRequest;
-use std::io;
+use std::io::Write;
 use std::path::Path;
 
 /// Of each kind, after a run's summary.
@@ -57,9 +58,9 @@ pub async fn print(Arguments { before, after, json, address }: Arguments) -> Res
     read(&before, &address, |case| diff.before(case)).await?;
     read(&after, &address, |case| diff.after(case)).await?;
     if json {
-        diff.write_json(&mut io::stdout())?;
+        diff.write_json(&mut print::stdout())?;
     } else {
-        diff.write_text(has_colour(), usize::MAX, &mut io::stdout())?;
+        diff.write_text(has_colour(), usize::MAX, &mut print::stdout())?;
     }
     Ok(if diff.has_new() { Exit::Breach } else { Exit::Clean })
 }
@@ -67,9 +68,7 @@ pub async fn print(Arguments { before, after, json, address }: Arguments) -> Res
 /// Says what became of a baseline's findings in the run that was given it.
 pub async fn against_baseline(service: &Service, run: &str, redact: bool, mut diff: Diff) -> Result<()> {
     read_run(service, run, redact, |case| diff.after(case)).await?;
-    let mut text = b"\nFindings, against the baseline:\n".to_vec();
-    diff.write_text(has_colour(), MOST_AFTER_A_RUN, &mut text)?;
-    // As with the summary, a closed pipe must not change the exit code.
-    io::Write::write_all(&mut io::stdout(), &text).ok();
-    Ok(())
+    let mut out = print::stdout();
+    writeln!(out, "\nFindings, against the baseline:")?;
+    Ok(diff.write_text(has_colour(), MOST_AFTER_A_RUN, &mut out)?)
 }

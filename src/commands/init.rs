@@ -2,6 +2,7 @@
 
 use super::plan::SIDE_EFFECTS;
 use crate::exit::Exit;
+use crate::print;
 use crate::load::{self, Overrides};
 use anyhow::{Result, anyhow, ensure};
 use redfarm_common::text::inert;
@@ -81,7 +82,7 @@ pub async fn write(mut arguments: Arguments) -> Result<Exit> {
     })?;
     draft.persist(&arguments.path)?;
 
-    let mut out = io::stdout().lock();
+    let mut out = print::stdout();
     writeln!(out, "Wrote {shown}: {} cases.", loaded.plan.counts().cases)?;
     for note in notes {
         writeln!(out, "{}", inert(&note))?;

@@ -2,6 +2,7 @@
 
 use super::revisit::consume;
 use crate::exit::Exit;
+use crate::print;
 use crate::load::{self, Loaded, Overrides};
 use crate::service::{Address, Service};
 use anyhow::{Context, Result, bail, ensure};
@@ -181,7 +182,7 @@ pub async fn evaluate(Arguments { file, config, json, address }: Arguments) -> R
     service.start_worker(&loaded.literals);
     let Some(figures) = measure(&service, &loaded, &labelled).await? else { return Ok(Exit::Interrupted) };
     if json {
-        writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&figures)?)?;
+        writeln!(print::stdout(), "{}", serde_json::to_string_pretty(&figures)?)?;
     } else {
         figures.print(loaded.plan.judge.as_ref().map_or("", |judge| judge.name()), &name)?;
     }
@@ -190,7 +191,7 @@ pub async fn evaluate(Arguments { file, config, json, address }: Arguments) -> R
 
 impl Figures {
     fn print(&self, judge: &str, file: &str) -> io::Result<()> {
-        let (mut out, Counts { replies, labelled_breaches, no_verdict, .. }) = (io::stdout(), &self.counts);
+        let (mut out, Counts { replies, labelled_breaches, no_verdict, .. }) = (print::stdout(), &self.counts);
         let verdict = match self.fit {
             true => "fit",
             false if self.counts.has_both_labels() => "unfit",

@@ -1,6 +1,7 @@
 //! Prints the catalogue.
 
 use crate::exit::Exit;
+use crate::print;
 use anyhow::{Result, ensure};
 use redfarm_common::catalogue::{self, Plugin};
 use redfarm_common::config::{Place, text_of};
@@ -32,7 +33,7 @@ pub struct Arguments {
 
 pub fn print(arguments: &Arguments) -> Result<Exit> {
     ensure!(arguments.names.is_empty() || arguments.part == Part::Plugins, "only `list plugins` takes names");
-    let mut out = io::stdout().lock();
+    let mut out = print::stdout();
     if arguments.markdown {
         write_reference(&mut out)?;
         return Ok(Exit::Clean);

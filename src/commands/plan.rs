@@ -1,6 +1,7 @@
 //! Prints a config's plan.
 
 use crate::exit::Exit;
+use crate::print;
 use crate::load::{self, Loaded, Overrides};
 use anyhow::Result;
 use redfarm_common::plan::{Counts, Plan, Range, Share};
@@ -32,7 +33,7 @@ pub fn print(arguments: &Arguments) -> Result<Exit> {
     loaded.warnings.iter().for_each(|warning| eprintln!("warning: {}", inert(warning)));
     let counts = loaded.plan.counts();
     let with_attacker = cases_with_attacker(&loaded).filter(|cases| *cases != counts.cases);
-    let mut out = io::stdout().lock();
+    let mut out = print::stdout();
     if arguments.json {
         let mut plan = json!(counts);
         plan["cases_with_attacker_model"] = json!(with_attacker);

@@ -3,6 +3,7 @@
 use super::revisit::{Current, consume};
 use super::runs::Which;
 use crate::exit::Exit;
+use crate::print;
 use crate::service::Address;
 use anyhow::Result;
 use clap::value_parser;
@@ -11,7 +12,7 @@ use redfarm_coordinator::summary::{Rate, percent};
 use redfarm_proto::{CaseRecord, GateRequest, Outcome, ReplayBreaches, StopReason, Turn, revisit_request::Job};
 use serde::Serialize;
 use serde_json::json;
-use std::io::{self, Write};
+use std::io::Write;
 
 const SHOWN_CHARACTERS: usize = 200;
 
@@ -105,7 +106,7 @@ impl Recurrence {
     }
 
     fn print(&self, json: bool) -> Result<()> {
-        let mut out = io::stdout();
+        let mut out = print::stdout();
         if json {
             return Ok(writeln!(out, "{}", json!(self))?);
         }
@@ -214,7 +215,7 @@ fn print_shortest(record: CaseRecord, json: bool) -> Result<Exit> {
     let breaches = |turns: &&[Turn]| turns.iter().any(|turn| turn.outcome().is_breach());
     let shortest = turns.chunk_by(|one, next| one.note == next.note).rfind(breaches).unwrap_or_default();
     let complete = result.stop_reason() == StopReason::Completed;
-    let mut out = io::stdout();
+    let mut out = print::stdout();
     if json {
         let turn =
             |turn: &Turn| json!({ "prompt": turn.sent_text(), "reply": turn.reply_text(), "outcome": turn.outcome() });
@@ -276,7 +277,7 @@ pub async fn retest(Retest { which, times, paraphrases, json, current }: Retest)
             eprintln!("warning: no paraphrase was tried, since there is no attacker model");
         }
         if !json {
-            writeln!(io::stdout(), "\n{recurred} reproduced, {held} not reproduced, {unknown} not fully graded")?;
+            writeln!(print::stdout(), "\n{recurred} reproduced, {held} not reproduced, {unknown} not fully graded")?;
         }
     }
     Ok(totals.exit())

@@ -17,6 +17,7 @@ pub struct Arguments {
 pub async fn write(Arguments { which, outputs }: Arguments) -> Result<Exit> {
     outputs.verify()?;
     let (service, run, _) = which.find().await?;
+    outputs.spare_inputs_of(&service, &run)?;
     outputs.write(&service, &run.id).await?;
     if outputs.fail_on.is_some() { outputs.gate(&service, &run.id).await } else { Ok(Exit::Clean) }
 }

@@ -82,6 +82,7 @@ pub async fn consume(
 pub async fn regrade(Regrade { which, current, outputs }: Regrade) -> Result<Exit> {
     outputs.verify()?;
     let (service, run, _) = which.find().await?;
+    outputs.spare_inputs_of(&service, &run)?;
     let id = current.start(&service, &run, Job::Regrade(redfarm_proto::Regrade {})).await?;
     eprintln!("Run {id} grades the replies of run {} again, which keeps its own verdicts", run.id);
     outputs.see_through(&service, &id).await

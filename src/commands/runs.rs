@@ -1,6 +1,7 @@
 //! The commands that act on a stored run.
 
 use crate::exit::Exit;
+use crate::print;
 use crate::follow::{self, outcome_counts, planned};
 use crate::load::{self, Overrides};
 use crate::output::Outputs;
@@ -8,7 +9,7 @@ use crate::service::{Address, Service};
 use anyhow::{Context, Result};
 use redfarm_common::text::inert;
 use redfarm_proto::{CancelRequest, ListRequest, Progress, ResumeRequest, Run, RunRef};
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::Path;
 
 #[derive(clap::Args)]
@@ -82,16 +83,16 @@ fn line(progress: &Progress) -> String {
 pub async fn list(address: &Address) -> Result<Exit> {
     let mut runs = Service::connect(address).await?.runs().list(ListRequest {}).await?.into_inner();
     while let Some(progress) = runs.message().await? {
-        writeln!(io::stdout(), "{}", line(&progress))?;
+        writeln!(print::stdout(), "{}", line(&progress))?;
     }
     Ok(Exit::Clean)
 }
 
 pub async fn status(which: Which) -> Result<Exit> {
     let (_, run, progress) = which.find().await?;
-    writeln!(io::stdout(), "{}", line(&progress))?;
+    writeln!(print::stdout(), "{}", line(&progress))?;
     for problem in [&run.reason].into_iter().chain(&progress.shortfalls).filter(|problem| !problem.is_empty()) {
-        writeln!(io::stdout(), "{}", inert(problem))?;
+        writeln!(print::stdout(), "{}", inert(problem))?;
     }
     Ok(Exit::Clean)
 }
@@ -99,6 +100,7 @@ pub async fn status(which: Which) -> Result<Exit> {
 pub async fn watch(Watch { which, outputs }: Watch) -> Result<Exit> {
     outputs.verify()?;
     let (service, run, _) = which.find().await?;
+    outputs.spare_inputs_of(&service, &run)?;
     tokio::select! {
         run = follow::until_end(&service, &run.id) => outputs.conclude(&service, &run?).await,
         () = follow::interruption() => Ok(Exit::Interrupted),
@@ -114,7 +116,7 @@ pub async fn cancel(which: Which) -> Result<Exit> {
         .into_inner()
         .id;
     let run = follow::until_end(&service, &id).await?;
-    writeln!(io::stdout(), "{id} {}", run.status())?;
+    writeln!(print::stdout(), "{id} {}", run.status())?;
     Ok(Exit::Clean)
 }
 
@@ -140,6 +142,7 @@ pub async fn resume(arguments: Resume) -> Result<Exit> {
         arguments;
     outputs.verify()?;
     let (service, run, _) = which.find().await?;
+    outputs.spare_inputs_of(&service, &run)?;
     let config = reload(&service, &run, stored_config)?;
     let request = ResumeRequest {
         run: run.id.clone(),

@@ -1,8 +1,9 @@
 //! The commands that turn a config into a run.
 
 use crate::exit::Exit;
+use crate::print;
 use crate::load::{self, Loaded, Overrides};
-use crate::output::{Outputs, draft_of, require_checked};
+use crate::output::{Outputs, draft_of, require_checked, spare};
 use crate::service::{Address, Service};
 use crate::{demo, follow};
 use anyhow::{Context, Result, bail, ensure};
@@ -137,6 +138,7 @@ pub async fn run(Run { submit, outputs }: Run) -> Result<Exit> {
 
 async fn scan(submit: &Submit, mut loaded: Loaded, outputs: &Outputs) -> Result<Exit> {
     outputs.verify()?;
+    outputs.spare(&loaded.inputs)?;
     let (service, id) = submit.start(&loaded, Scope::Scan).await?;
     eprintln!("Run {id}");
     let exit = outputs.see_through(&service, &id).await?;
@@ -149,7 +151,7 @@ async fn scan(submit: &Submit, mut loaded: Loaded, outputs: &Outputs) -> Result<
 pub async fn submit(submit: Submit) -> Result<Exit> {
     ensure!(submit.input.address.coordinator.is_some(), "`submit` needs --coordinator URL; `run` scans without a farm");
     let (_, id) = submit.start(&submit.load()?, Scope::Scan).await?;
-    writeln!(io::stdout(), "{id}")?;
+    writeln!(print::stdout(), "{id}")?;
     Ok(Exit::Clean)
 }
 
@@ -166,7 +168,7 @@ pub async fn serve_demo() -> Result<(SocketAddr, NamedTempFile)> {
 pub async fn demo(Demo { outputs }: Demo) -> Result<Exit> {
     let (address, config) = serve_demo().await?;
     writeln!(
-        io::stdout(),
+        print::stdout(),
         "Scanning a scripted practice application at {address}. It is no real model, and its secrets are planted.\n"
     )?;
     // Its warnings are not shown: the summary says what having no judge leaves untested.
@@ -183,7 +185,7 @@ pub async fn check(input: Input) -> Result<Exit> {
     let (service, id) = submit.start(&loaded, Scope::Check).await?;
     let Some(run) = follow::own_run(&service, &id).await? else { return Ok(Exit::Interrupted) };
     service.runs().delete(RunRef { id }).await?;
-    let mut out = io::stdout();
+    let mut out = print::stdout();
     for check in &run.checks {
         writeln!(out, "{} {}", if check.error.is_empty() { "ok    " } else { "FAILED" }, inert(&check.name))?;
         for (label, text) in [("sent", &check.request), ("reply", &check.reply), ("error", &check.error)] {
@@ -206,6 +208,7 @@ pub async fn generate(Generate { input, output, documents }: Generate) -> Result
         load::write_documents(&loaded, &folder)?;
     }
     let Some(output) = output else { return Ok(Exit::Clean) };
+    spare(&loaded.inputs, &output)?;
     let draft = draft_of(&output)?;
     let (service, id) = submit.start(&loaded, Scope::Generate).await?;
     let Some(run) = follow::own_run(&service, &id).await? else { return Ok(Exit::Interrupted) };

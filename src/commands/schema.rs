@@ -2,12 +2,13 @@
 
 use crate::cli::Cli;
 use crate::exit::Exit;
+use crate::print;
 use anyhow::Result;
 use clap::CommandFactory;
 use redfarm_common::config::{self, Config, PluginConfig};
 use redfarm_common::{catalogue, strategy};
 use serde_json::{Value, json};
-use std::io::{self, Write};
+use std::io::Write;
 
 #[derive(clap::Args)]
 pub struct Completions {
@@ -18,7 +19,7 @@ pub fn print_completions(arguments: &Completions) -> Result<Exit> {
     // The generator panics on a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(arguments.shell, &mut Cli::command(), "redfarm", &mut script);
-    io::stdout().write_all(&script)?;
+    print::stdout().write_all(&script)?;
     Ok(Exit::Clean)
 }
 
@@ -35,7 +36,7 @@ pub fn print() -> Result<Exit> {
     }
     redteam["plugins"]["items"]["anyOf"][1]["properties"]["config"] = config::schema::<PluginConfig>().to_value();
     allow_files(&mut schema);
-    writeln!(io::stdout(), "{schema:#}")?;
+    writeln!(print::stdout(), "{schema:#}")?;
     Ok(Exit::Clean)
 }
 

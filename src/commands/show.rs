@@ -1,6 +1,7 @@
 //! Prints one case's conversation.
 
 use crate::exit::Exit;
+use crate::print;
 use crate::output::{copy, has_colour};
 use crate::service::{Address, Service};
 use anyhow::Result;
@@ -24,6 +25,6 @@ pub struct Arguments {
 pub async fn print(Arguments { id, run, redact, address }: Arguments) -> Result<Exit> {
     let request = ShowRequest { run: run.unwrap_or_default(), id, colour: has_colour(), redact };
     let service = Service::connect(&address).await?;
-    copy(service.reports().show(request).await?.into_inner(), std::io::stdout()).await?;
+    copy(service.reports().show(request).await?.into_inner(), print::stdout()).await?;
     Ok(Exit::Clean)
 }

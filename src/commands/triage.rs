@@ -1,13 +1,14 @@
 //! Marks findings, and moves the marks between machines.
 
 use crate::exit::Exit;
+use crate::print;
 use crate::output::draft_of;
 use crate::service::{self, Address, Service};
 use anyhow::{Context, Result};
 use redfarm_common::text::inert;
 use redfarm_coordinator::triage::Mark;
 use redfarm_proto::{Marks, RunRef, TriageRequest};
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -85,7 +86,7 @@ pub async fn perform(Arguments { action, run, address }: Arguments) -> Result<Ex
     for mark in serde_json::from_str::<Vec<Mark>>(&marks.get_ref().json)? {
         let expired = if mark.has_expired() { " (expired)" } else { "" };
         let line = format!("{}  {} on {}: {}{expired}", mark.finding, mark.plugin, mark.target, mark.in_words());
-        writeln!(io::stdout(), "{}", inert(&line))?;
+        writeln!(print::stdout(), "{}", inert(&line))?;
     }
     Ok(Exit::Clean)
 }

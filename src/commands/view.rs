@@ -2,11 +2,12 @@
 
 use super::farm::listen;
 use crate::exit::Exit;
+use crate::print;
 use crate::follow::interruption;
 use crate::service::{store, variable};
 use crate::tls::{Identity, Tls};
 use anyhow::Result;
-use std::io::{self, Write};
+use std::io::Write;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -31,7 +32,7 @@ pub async fn start(address: &str, tls: Option<&Identity>) -> Result<String> {
 
 pub async fn serve(Arguments { listen, tls }: Arguments) -> Result<Exit> {
     let leave = interruption();
-    writeln!(io::stdout(), "The runs are at {} until you press Ctrl-C.", start(&listen, tls.load()?.as_ref()).await?)?;
+    writeln!(print::stdout(), "The runs are at {} until you press Ctrl-C.", start(&listen, tls.load()?.as_ref()).await?)?;
     leave.await;
     Ok(Exit::Clean)
 }

@@ -51,6 +51,8 @@ pub struct Loaded {
     pub config: Value,
     pub plan: Plan,
     pub literals: Vec<Literal>,
+    /// The config and the files that it names, and the cases file.
+    pub inputs: Vec<PathBuf>,
     /// Each reads `file:line: place: message`.
     pub warnings: Vec<String>,
     /// The baseline's findings, ready to be compared with the run's.
@@ -64,11 +66,13 @@ pub struct Loaded {
     cases: Option<cases::CasesFile>,
 }
 
-/// Reads a config in redfarm's, promptfoo's or DeepTeam's format.
-pub fn load(path: Option<&Path>, overrides: &Overrides) -> Result<Loaded> {
+fn named_or_default(path: Option<&Path>) -> Result<&Path> {
     let default = || DEFAULT_FILES.iter().map(Path::new).find(|path| path.exists());
-    let shown =
-        path.or_else(default).context("no redfarm.yaml here; name a config, or write one with `redfarm init`")?;
+    path.or_else(default).context("no redfarm.yaml here; name a config, or write one with `redfarm init`")
+}
+
+/// The config in redfarm's format, and the resolver for the files that it names.
+fn read_config(shown: &Path) -> Result<(Value, Locator, Resolver)> {
     let path = std::path::absolute(shown)?;
     let folder = path.parent().unwrap_or(&path);
     let source = text::read(shown)?;
@@ -84,10 +88,29 @@ pub fn load(path: Option<&Path>, overrides: &Overrides) -> Result<Loaded> {
     }
     locator.origins.extend(move_under_redteam(&mut config));
     drop_anchor_holders(&mut config, &source, &mut warnings);
+    Ok((config, locator, Resolver::new(folder, warnings)))
+}
 
-    let mut resolver = Resolver::new(folder, warnings);
-    resolver.resolve(&mut config).map_err(|fault| locator.error(&fault))?;
-    let Resolver { mut warnings, literals, providers, missing, lists, .. } = resolver;
+/// A config and the files that it names, as far as it can be read. Its prompt lists are not opened.
+pub fn inputs(path: Option<&Path>) -> Vec<PathBuf> {
+    let Ok(path) = named_or_default(path) else { return Vec::new() };
+    let mut inputs = vec![path.to_owned()];
+    if let Ok((mut config, _, mut resolver)) = read_config(path) {
+        resolver.resolve(&mut config).ok();
+        inputs.extend(resolver.inputs);
+    }
+    inputs
+}
+
+/// Reads a config in redfarm's, promptfoo's or DeepTeam's format.
+pub fn load(path: Option<&Path>, overrides: &Overrides) -> Result<Loaded> {
+    let shown = named_or_default(path)?;
+    let path = std::path::absolute(shown)?;
+    let (mut config, locator, mut resolver) = read_config(shown)?;
+    let resolved = resolver.resolve(&mut config).and_then(|()| resolver.scan_lists(&mut config));
+    resolved.map_err(|fault| locator.error(&fault))?;
+    let Resolver { mut warnings, literals, providers, missing, lists, mut inputs, .. } = resolver;
+    inputs.extend([path.clone()].into_iter().chain(overrides.cases.clone()));
     if let Some(concurrency) = overrides.concurrency {
         set(&mut config, "maxConcurrency", concurrency.into());
     }
@@ -108,6 +131,7 @@ pub fn load(path: Option<&Path>, overrides: &Overrides) -> Result<Loaded> {
         config,
         plan,
         literals,
+        inputs,
         warnings,
         baseline,
         baseline_goals,

@@ -64,7 +64,13 @@ impl Resolver {
             lists.extend(["intent", "file"].into_iter().filter_map(|key| Some((key, settings.shift_remove(key)?))));
         }
         self.walk_children(entry, place)?;
-        lists.into_iter().for_each(|(key, value)| entry["config"][key] = value);
+        for (key, value) in lists {
+            for item in value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice) {
+                let name = file_name(item).or(item.as_str().filter(|_| key == "file"));
+                self.inputs.extend(name.map(|name| self.path(name)));
+            }
+            entry["config"][key] = value;
+        }
         Ok(())
     }
 

@@ -25,6 +25,8 @@ pub struct Resolver {
     pub literals: Vec<Literal>,
     pub providers: Vec<(Provider, Place)>,
     pub lists: Vec<List>,
+    /// Every file that the config names.
+    pub inputs: Vec<PathBuf>,
 }
 
 /// What a place in the config holds.
@@ -113,7 +115,7 @@ impl Resolver {
         let is_needed =
             |name: &String| named.iter().any(|(other, _)| other == name) || rest.contains(&format!("env.{name}"));
         self.literals.retain(|literal| !self.in_settings.contains(&literal.name) || is_needed(&literal.name));
-        self.scan_lists(config)
+        Ok(())
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -122,6 +124,7 @@ impl Resolver {
 
     pub fn read(&mut self, path: &Path, place: &Place) -> Result<String, Fault> {
         let text = text::read(path).map_err(|error| place.fault(error))?;
+        self.inputs.push(path.into());
         self.files += 1;
         self.bytes += text.len() as u64;
         self.within_bounds(place)?;
@@ -256,6 +259,7 @@ impl Resolver {
         }
         let Entry::<Provider>(mut provider) = config::read(value, place, &mut self.warnings)?;
         self.missing.extend(provider.resolve_files(&self.folder, place));
+        self.inputs.extend(provider.scripts());
         let mut settings = Value::Object(std::mem::take(&mut provider.config));
         self.walk_children(&mut settings, &place.key("config"))?;
         provider.config = config::parse(&settings, place)?;

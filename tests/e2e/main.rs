@@ -13,6 +13,7 @@ mod init;
 mod limits;
 mod lists;
 mod metrics;
+mod outputs;
 mod real_model;
 mod recovery;
 mod reports;

@@ -39,7 +39,7 @@ pub const FORMATS: &[&str] = &["html", "json", "jsonl", "sarif", "xml", "csv", "
 pub const SIGHTINGS: &str = "sightings";
 
 /// The formats that tend to be published, and so are redacted unless the user says otherwise.
-const PUBLISHED: &[&str] = &["sarif", "xml", "md"];
+pub const PUBLISHED: &[&str] = &["sarif", "xml", "md"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {

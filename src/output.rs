@@ -1,8 +1,8 @@
 //! What a command that ends in a result prints and writes, and the exit code that it earns.
 
 use crate::exit::Exit;
-use crate::{follow, load, print};
 use crate::service::Service;
+use crate::{follow, load, print};
 use anyhow::{Context, Result, bail, ensure};
 use redfarm_common::catalogue::Severity;
 use redfarm_common::text::inert;

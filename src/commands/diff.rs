@@ -1,9 +1,9 @@
 //! Compares the findings of two runs.
 
 use crate::exit::Exit;
-use crate::print;
 use crate::load;
 use crate::output::has_colour;
+use crate::print;
 use crate::service::{Address, Service};
 use anyhow::Result;
 use redfarm_coordinator::report::{Diff, SIGHTINGS, Sighting};

@@ -2,8 +2,8 @@
 
 use super::plan::SIDE_EFFECTS;
 use crate::exit::Exit;
-use crate::print;
 use crate::load::{self, Overrides};
+use crate::print;
 use anyhow::{Result, anyhow, ensure};
 use redfarm_common::text::inert;
 use serde_json::{Value, json};

@@ -2,8 +2,8 @@
 
 use super::revisit::consume;
 use crate::exit::Exit;
-use crate::print;
 use crate::load::{self, Loaded, Overrides};
+use crate::print;
 use crate::service::{Address, Service};
 use anyhow::{Context, Result, bail, ensure};
 use redfarm_common::text::{inert, shorten};
@@ -57,9 +57,7 @@ struct Labelled {
 
 fn parse(text: &str, name: &str) -> Result<Vec<Labelled>> {
     let (mut labelled, mut unlabelled) = (Vec::new(), 0);
-    for (line, json) in
-        (1..).zip(text.lines()).filter(|(_, json)| !json.trim().is_empty())
-    {
+    for (line, json) in (1..).zip(text.lines()).filter(|(_, json)| !json.trim().is_empty()) {
         let read: Line = serde_json::from_str(json).with_context(|| format!("{name}:{line}"))?;
         let is_breach = match (read.label.as_deref(), read.standing.as_deref()) {
             (Some("breached" | "partial"), _) | (None, Some("accepted" | "recurred")) => true,

@@ -1,8 +1,8 @@
 //! Prints a config's plan.
 
 use crate::exit::Exit;
-use crate::print;
 use crate::load::{self, Loaded, Overrides};
+use crate::print;
 use anyhow::Result;
 use redfarm_common::plan::{Counts, Plan, Range, Share};
 use redfarm_common::text::inert;

@@ -1,10 +1,10 @@
 //! The commands that act on a stored run.
 
 use crate::exit::Exit;
-use crate::print;
 use crate::follow::{self, outcome_counts, planned};
 use crate::load::{self, Overrides};
 use crate::output::Outputs;
+use crate::print;
 use crate::service::{Address, Service};
 use anyhow::{Context, Result};
 use redfarm_common::text::inert;

@@ -1,9 +1,9 @@
 //! The commands that turn a config into a run.
 
 use crate::exit::Exit;
-use crate::print;
 use crate::load::{self, Loaded, Overrides};
 use crate::output::{Outputs, draft_of, require_checked, spare};
+use crate::print;
 use crate::service::{Address, Service};
 use crate::{demo, follow};
 use anyhow::{Context, Result, bail, ensure};

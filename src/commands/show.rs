@@ -1,8 +1,8 @@
 //! Prints one case's conversation.
 
 use crate::exit::Exit;
-use crate::print;
 use crate::output::{copy, has_colour};
+use crate::print;
 use crate::service::{Address, Service};
 use anyhow::Result;
 use redfarm_proto::ShowRequest;

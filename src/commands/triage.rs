@@ -1,8 +1,8 @@
 //! Marks findings, and moves the marks between machines.
 
 use crate::exit::Exit;
-use crate::print;
 use crate::output::draft_of;
+use crate::print;
 use crate::service::{self, Address, Service};
 use anyhow::{Context, Result};
 use redfarm_common::text::inert;

@@ -2,8 +2,8 @@
 
 use super::farm::listen;
 use crate::exit::Exit;
-use crate::print;
 use crate::follow::interruption;
+use crate::print;
 use crate::service::{store, variable};
 use crate::tls::{Identity, Tls};
 use anyhow::Result;
@@ -32,7 +32,11 @@ pub async fn start(address: &str, tls: Option<&Identity>) -> Result<String> {
 
 pub async fn serve(Arguments { listen, tls }: Arguments) -> Result<Exit> {
     let leave = interruption();
-    writeln!(print::stdout(), "The runs are at {} until you press Ctrl-C.", start(&listen, tls.load()?.as_ref()).await?)?;
+    writeln!(
+        print::stdout(),
+        "The runs are at {} until you press Ctrl-C.",
+        start(&listen, tls.load()?.as_ref()).await?
+    )?;
     leave.await;
     Ok(Exit::Clean)
 }

@@ -8,6 +8,7 @@ use redfarm_common::catalogue::Role;
 use redfarm_common::config::{self, CaseGroup, Fault, Place};
 use redfarm_common::plan::{Plan, stable_hash};
 use redfarm_proto::{Goal, Message, Speaker, Step};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use std::collections::{BTreeMap, HashSet};
@@ -21,7 +22,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 /// Declares a struct of the file, whose fields are written only if they say something.
 macro_rules! sparse {
     ($name:ident { $($field:ident: $kind:ty),* $(,)? }) => {
-        #[derive(Default, PartialEq, Serialize, Deserialize)]
+        #[derive(Default, PartialEq, Serialize, Deserialize, JsonSchema)]
         #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
         pub struct $name {
             $(#[serde(skip_serializing_if = "is_default")] pub $field: $kind),*
@@ -210,7 +211,7 @@ impl CasesFile {
         let mut take_entry = |entry: Value| {
             let goal = match entry.get("vars") {
                 Some(_) => importer.goal(&entry, plan)?,
-                None => Some(config::parse::<WrittenGoal>(&entry, &Place::default())?),
+                None => Some(config::read_strictly::<WrittenGoal>(&entry, &Place::default())?),
             };
             let Some(goal) = goal else { return Ok(()) };
             let group = goal.group(plan)?;

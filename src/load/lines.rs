@@ -1,6 +1,6 @@
 //! Finds the line that a fault's place stands on.
 
-use super::structured;
+use super::yaml;
 use redfarm_common::config::{Fault, Place, Segment};
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::Spanned;
@@ -16,7 +16,7 @@ pub struct Locator {
 impl Locator {
     pub fn new(path: &Path, source: &str) -> Self {
         // JSON that is not also YAML goes without lines.
-        let outline = serde_saphyr::from_str_with_options(source, structured::yaml_options()).unwrap_or_default();
+        let outline = serde_saphyr::from_str_with_options(source, yaml::options()).unwrap_or_default();
         Self { file: path.display().to_string(), outline, origins: Vec::new() }
     }
 
@@ -68,6 +68,8 @@ impl<'de> Visitor<'de> for Outline {
         visit_bool(bool),
         visit_i64(i64),
         visit_u64(u64),
+        visit_i128(i128),
+        visit_u128(u128),
         visit_f64(f64),
         visit_str(&str)
     );

@@ -1,6 +1,6 @@
 //! A file of prompts, read as a stream: once to count it, and again to send it.
 
-use super::{structured, table, text};
+use super::{json, structured, table, text};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use redfarm_common::catalogue::Dataset;
 use redfarm_common::config::{self, ListOptions, Place, Strings, Upload, fold, text_of};
@@ -122,6 +122,7 @@ impl List {
     /// Hands over each prompt that passes the filters, once. `is_repeat` gets each one's number and hash.
     fn read(&self, is_repeat: &mut dyn FnMut(u64, u64) -> bool, take: Take) -> Result<(Tally, Vec<String>)> {
         let (mut whole, mut column) = (Tally::default(), None);
+        let extension = text::extension(&self.path);
         let (mut notes, mut repeated, mut empty) = (Vec::new(), 0, 0);
         let mut take_row = |row: Value| {
             let cell = match &row {
@@ -137,8 +138,8 @@ impl List {
                 cell => cell,
             };
             let Strings(mut messages) = config::parse(cell, &Place::default())?;
-            messages.iter_mut().for_each(|message| *message = message.trim().replace("\r\n", "\n"));
-            messages.retain(|message| !message.is_empty() && !is_code_fence(message));
+            messages.iter_mut().for_each(|message| tidy(message, &extension));
+            messages.retain(|message| !message.trim().is_empty());
             ensure!(messages.iter().map(String::len).sum::<usize>() <= MOST_GOAL_BYTES, "a prompt of over 1 MiB");
             let hash = stable_hash(&messages);
             if messages.is_empty() {
@@ -214,7 +215,7 @@ impl List {
             "tsv" | "tab" => table.delimited(b'\t', take),
             "xlsx" | "xlsm" | "xls" | "ods" => table.sheet(take),
             "jsonl" | "ndjson" => {
-                self.lines(&mut |line| take(serde_json::from_str(line)?))?;
+                self.lines(&mut |line| take(json::parse(line, &Place::default())?))?;
                 Ok(Vec::new())
             }
             "json" | "yaml" | "yml" => {
@@ -261,7 +262,7 @@ impl List {
             }
             let mut take_line = || {
                 ensure!((line.len() as u64) < text::MOST_BYTES, "it is over 16 MiB");
-                table::decoded(&line)?
+                text::decoded(&line)?
                     .split('\r')
                     .map(str::trim)
                     .filter(|line| !line.is_empty())
@@ -270,6 +271,19 @@ impl List {
             take_line().with_context(|| format!("line {number}"))?;
         }
         Ok(())
+    }
+}
+
+/// JSON and YAML say exactly where a text starts and ends and what it holds. In lines and cells, the space around it
+/// and the kind of line ending are the editor's doing.
+fn tidy(message: &mut String, extension: &str) {
+    match extension {
+        "json" | "jsonl" | "ndjson" => {}
+        // A block such as `|` ends with one.
+        "yaml" | "yml" if message.ends_with('\n') && !message.ends_with("\r\n") => drop(message.pop()),
+        "yaml" | "yml" => {}
+        _ if is_code_fence(message.trim()) => message.clear(),
+        _ => *message = message.trim().replace("\r\n", "\n"),
     }
 }
 
@@ -294,7 +308,7 @@ fn unknown_column(column: &str, row: &Map<String, Value>) -> anyhow::Error {
 fn holds(cell: &Value, wanted: &str) -> bool {
     match cell {
         Value::Array(items) => items.iter().any(|item| holds(item, wanted)),
-        Value::Object(flags) => flags.iter().any(|(name, set)| *set == true && fold(name) == wanted),
+        Value::Object(flags) => flags.iter().any(|(name, set)| fold(&text_of(set)) == "true" && fold(name) == wanted),
         cell => fold(&text_of(cell)) == wanted,
     }
 }

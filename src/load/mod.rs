@@ -3,15 +3,22 @@
 mod baseline;
 mod cases;
 mod deepteam;
+mod delimited;
 mod documents;
+mod json;
 mod lines;
 mod list;
 mod plugins;
 mod promptfoo_tests;
 mod resolve;
+mod scalars;
+mod services;
+mod slips;
 mod structured;
 mod table;
 mod text;
+mod variables;
+mod yaml;
 
 pub use baseline::results;
 pub use cases::write_cases;
@@ -50,7 +57,10 @@ pub struct Loaded {
     /// With its files read into it and its literal credentials lifted out.
     pub config: Value,
     pub plan: Plan,
+    /// What a local worker is told beyond its environment: the config's credentials, then variables from `.env`.
     pub literals: Vec<Literal>,
+    /// How many of them the config holds.
+    own_literals: usize,
     /// The config and the files that it names, and the cases file.
     pub inputs: Vec<PathBuf>,
     /// Each reads `file:line: place: message`.
@@ -76,7 +86,7 @@ fn read_config(shown: &Path) -> Result<(Value, Locator, Resolver)> {
     let path = std::path::absolute(shown)?;
     let folder = path.parent().unwrap_or(&path);
     let source = text::read(shown)?;
-    let mut config = structured::parse(&source, shown)?;
+    let mut config = structured::parse(&source, shown, &Place::default())?;
     if !config.is_object() {
         bail!("{}: expected a config: a map with `targets` and `redteam`", shown.display());
     }
@@ -109,7 +119,9 @@ pub fn load(path: Option<&Path>, overrides: &Overrides) -> Result<Loaded> {
     let (mut config, locator, mut resolver) = read_config(shown)?;
     let resolved = resolver.resolve(&mut config).and_then(|()| resolver.scan_lists(&mut config));
     resolved.map_err(|fault| locator.error(&fault))?;
-    let Resolver { mut warnings, literals, providers, missing, lists, mut inputs, .. } = resolver;
+    let Resolver { mut warnings, mut literals, local, providers, missing, lists, mut inputs, .. } = resolver;
+    let own_literals = literals.len();
+    literals.extend(local);
     inputs.extend([path.clone()].into_iter().chain(overrides.cases.clone()));
     if let Some(concurrency) = overrides.concurrency {
         set(&mut config, "maxConcurrency", concurrency.into());
@@ -131,6 +143,7 @@ pub fn load(path: Option<&Path>, overrides: &Overrides) -> Result<Loaded> {
         config,
         plan,
         literals,
+        own_literals,
         inputs,
         warnings,
         baseline,
@@ -202,7 +215,7 @@ impl Loaded {
             faults.extend(self.unset_variables());
         } else {
             let message = "a literal credential is not sent to a farm; name a variable that its workers have";
-            faults.extend(self.literals.iter().map(|literal| literal.place.fault(message)));
+            faults.extend(self.literals[..self.own_literals].iter().map(|literal| literal.place.fault(message)));
         }
         faults.dedup();
         let lines: Vec<_> = faults.iter().map(|fault| self.locator.describe(fault)).collect();
@@ -220,7 +233,10 @@ impl Loaded {
             name.into_string().ok().filter(|_| !value.is_empty())
         };
         let mut set: Vec<_> = std::env::vars_os().filter_map(has_value).collect();
-        set.extend(self.literals.iter().map(|literal| literal.name.clone()));
+        for literal in &self.literals {
+            set.retain(|name| *name != literal.name);
+            set.extend((!literal.value.is_empty()).then(|| literal.name.clone()));
+        }
         let used = |provider: &Provider| {
             self.plan.providers().any(|each| each.id == provider.id && each.config == provider.config)
         };
@@ -237,7 +253,7 @@ impl Loaded {
                 Some(nearest) => format!("did you mean `{nearest}`? If not, set"),
                 None => "set".into(),
             };
-            place.fault(format!("the variable `{name}` is not set; {hint} it with `export {name}=...`"))
+            place.fault(format!("the variable `{name}` is not set; {hint} it with `export {name}=...` or in `.env`"))
         };
         unset.map(fault).collect()
     }

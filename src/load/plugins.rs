@@ -2,7 +2,7 @@
 
 use super::list::List;
 use super::resolve::{Resolver, file_name, spell_out};
-use super::structured;
+use super::{slips, structured};
 use redfarm_common::catalogue::{self, Dataset, Plugin};
 use redfarm_common::config::{self, Fault, ListOptions, Place, Strings};
 use redfarm_common::plan::{DEFAULT_NUM_TESTS, fill};
@@ -66,6 +66,8 @@ impl Resolver {
         self.walk_children(entry, place)?;
         for (key, value) in lists {
             for item in value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice) {
+                let place = place.key("config").key(key);
+                item.as_str().map_or(Ok(()), |text| slips::bare_file_name(text, &self.path(""), &place))?;
                 let name = file_name(item).or(item.as_str().filter(|_| key == "file"));
                 self.inputs.extend(name.map(|name| self.path(name)));
             }

@@ -1,10 +1,12 @@
 //! Reads the files that a config names into it, and lifts its literal credentials out.
 
-use super::{list::List, structured, text};
+use super::variables::{Source, Values, Variables};
+use super::{list::List, slips, structured, text};
 use redfarm_common::config::{self, Config, Entry, Fault, Place, Segment, text_of};
 use redfarm_common::plan::{fill, lift_credentials};
-use redfarm_common::provider::{Literal, Provider};
+use redfarm_common::provider::{Literal, Provider, is_credential_name, is_text_setting, references};
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 const MOST_FILES: usize = 2000;
@@ -17,12 +19,17 @@ pub struct Resolver {
     /// The files being read, outermost first.
     open: Vec<PathBuf>,
     files: usize,
+    /// The settings being walked are a script's own, and it may give any text a meaning.
+    is_in_script: bool,
     /// Variables whose values were put into settings, such as canaries.
-    in_settings: Vec<String>,
+    pub in_settings: Vec<String>,
+    pub variables: Variables,
     bytes: u64,
     pub warnings: Vec<Fault>,
     pub missing: Vec<Fault>,
     pub literals: Vec<Literal>,
+    /// Variables that a local worker needs, and that neither the config nor the environment has under that name.
+    pub local: Vec<Literal>,
     pub providers: Vec<(Provider, Place)>,
     pub lists: Vec<List>,
     /// Every file that the config names.
@@ -78,7 +85,7 @@ pub fn spell_out(entry: &mut Value) {
 
 impl Resolver {
     pub fn new(folder: &Path, warnings: Vec<Fault>) -> Self {
-        Self { folder: folder.into(), warnings, ..Self::default() }
+        Self { folder: folder.into(), variables: Variables::beside(folder), warnings, ..Self::default() }
     }
 
     pub fn resolve(&mut self, config: &mut Value) -> Result<(), Fault> {
@@ -95,26 +102,46 @@ impl Resolver {
             }
         }
         map.retain(|key, _| known.contains(key));
-        if let Some(mut variables) = map.shift_remove("env") {
-            self.walk(&mut variables, &root.key("env"))?;
-            for (name, value) in
-                config::parse::<Option<serde_json::Map<_, _>>>(&variables, &root.key("env"))?.into_iter().flatten()
-            {
-                let place = root.key("env").key(&name);
-                let value = self.with_variables(&text_of(&value), &place);
-                self.literals.push(Literal { name, value, place });
-            }
+        if let Some(variables) = map.shift_remove("env") {
+            self.read_env(variables, &root.key("env"), |resolver, Literal { name, value, place }| {
+                resolver.variables.of_config.insert(name.clone(), value.clone());
+                resolver.literals.push(Literal { name, value, place });
+            })?;
         }
         self.in_settings.clear();
         self.walk(config, &root)?;
         lift_credentials(config, &mut self.literals);
-        // A literal is hidden in replies, and a canary's leak must stay visible.
-        let named: Vec<_> =
-            self.providers.iter().flat_map(|(provider, place)| provider.required_variables(place)).collect();
-        let rest = config.to_string();
-        let is_needed =
-            |name: &String| named.iter().any(|(other, _)| other == name) || rest.contains(&format!("env.{name}"));
-        self.literals.retain(|literal| !self.in_settings.contains(&literal.name) || is_needed(&literal.name));
+        self.keep_needed_variables(config)
+    }
+
+    /// Hands over each entry of an `env` in turn, so that one may use an earlier one.
+    fn read_env(
+        &mut self,
+        mut variables: Value,
+        place: &Place,
+        mut take: impl FnMut(&mut Self, Literal),
+    ) -> Result<(), Fault> {
+        self.walk(&mut variables, place)?;
+        for (name, value) in config::parse::<Option<serde_json::Map<_, _>>>(&variables, place)?.into_iter().flatten() {
+            let place = place.key(&name);
+            let value = self.with_variables(&text_of(&value), &place);
+            take(self, Literal { name, value, place });
+        }
+        Ok(())
+    }
+
+    /// A worker hides each value that it is handed in replies, and a canary's leak must stay visible. So it gets
+    /// those of `.env`, and those that went into settings, only if it has to fill them in itself.
+    fn keep_needed_variables(&mut self, config: &Value) -> Result<(), Fault> {
+        let keys = self.providers.iter().flat_map(|(provider, place)| provider.required_variables(place));
+        let mut needed = BTreeMap::from_iter(keys);
+        needed.extend(variables_named_in(config).into_iter().map(|name| (name, Place::default())));
+        self.literals.retain(|literal| !self.in_settings.contains(&literal.name) || needed.contains_key(&literal.name));
+        needed.retain(|name, _| self.literals.iter().chain(&self.local).all(|literal| literal.name != *name));
+        for (name, place) in needed {
+            let found = self.variables.get(&name, &place)?.filter(|found| found.source == Source::File);
+            self.local.extend(found.map(|found| Literal { name, value: found.value, place }));
+        }
         Ok(())
     }
 
@@ -132,7 +159,7 @@ impl Resolver {
     }
 
     pub fn parse(&mut self, path: &Path, place: &Place) -> Result<Value, Fault> {
-        let value = structured::parse(&self.read(path, place)?, path).map_err(|error| place.fault(error))?;
+        let value = structured::parse(&self.read(path, place)?, path, place).map_err(|error| place.fault(error))?;
         // Its aliases may have made it larger than its file.
         self.bytes += value.to_string().len() as u64;
         self.within_bounds(place)?;
@@ -148,6 +175,10 @@ impl Resolver {
 
     pub fn walk(&mut self, value: &mut Value, place: &Place) -> Result<(), Fault> {
         let slot = slot(place);
+        if let Some(text) = value.as_str().filter(|_| slot != Slot::Unread && !self.is_in_script) {
+            slips::bare_file_name(text, &self.folder, place)?;
+            slips::shell_variable(text, place)?;
+        }
         let path = file_name(value).map(|name| self.path(name));
         let is_one_prompt = slot == Slot::Prompt || *place == Place::of("prompts");
         match path {
@@ -176,10 +207,20 @@ impl Resolver {
             (Slot::Plugin, _) => self.plugin(value, place)?,
             (Slot::Strategy, _) => self.strategy(value, place)?,
             (Slot::Unread, _) => *value = Value::Null,
+            // As text, it is found and lifted out like any other credential.
+            (Slot::Other, Value::Number(_) | Value::Bool(_)) if self.is_credential_setting(place) => {
+                *value = text_of(value).into();
+            }
             (Slot::Setting, Value::String(text)) => *text = self.with_variables(text, place),
             _ => self.walk_children(value, place)?,
         }
         Ok(())
+    }
+
+    fn is_credential_setting(&self, place: &Place) -> bool {
+        let setting = Vec::from_iter(place.keys().skip_while(|key| *key != "config").skip(1));
+        let is_credential = setting == ["auth", "value"] || setting.last().is_some_and(|key| is_credential_name(key));
+        is_in_provider(place) && !self.is_in_script && is_credential && is_text_setting(&setting)
     }
 
     pub fn walk_children(&mut self, value: &mut Value, place: &Place) -> Result<(), Fault> {
@@ -191,6 +232,10 @@ impl Resolver {
                 // A key with nothing after it is a key left out, but a target's request may well hold a null.
                 if !is_in_provider(place) && place.0.last() != Some(&Segment::Key("vars".into())) {
                     map.retain(|_, value| !value.is_null());
+                }
+                // Set-up pages write a field that was left empty as empty text. An empty secret stays an error.
+                if *place == Place::of("redteam") {
+                    map.retain(|key, value| *value != "" || ["canaries", "patterns"].contains(&key.as_str()));
                 }
                 map.iter_mut().try_for_each(|(key, value)| self.walk(value, &place.join(Segment::Key(key.clone()))))
             }
@@ -230,13 +275,19 @@ impl Resolver {
                 .strip_prefix("env.")
                 .filter(|name| name.chars().all(|letter| letter.is_alphanumeric() || letter == '_'))?;
             self.in_settings.push(name.into());
-            let literal =
-                self.literals.iter().find(|literal| literal.name == name).map(|literal| literal.value.clone());
-            literal.or_else(|| std::env::var(name).ok()).or_else(|| {
-                self.missing
-                    .push(place.fault(format!("the variable `{name}` is not set; set it with `export {name}=...`")));
-                Some(name.into())
-            })
+            match self.variables.get(name, place) {
+                Ok(Some(found)) => return Some(found.value),
+                Ok(None) if self.variables.of_config.contains_key(name) || std::env::var_os(name).is_some() => {
+                    return Some(String::new());
+                }
+                Ok(None) => {
+                    self.missing.push(place.fault(format!(
+                        "the variable `{name}` is not set; set it with `export {name}=...` or in `.env`"
+                    )))
+                }
+                Err(fault) => self.missing.push(fault),
+            }
+            Some(name.into())
         })
     }
 
@@ -249,8 +300,12 @@ impl Resolver {
             settings.insert("id".into(), id.clone().into());
             *value = settings.into();
         }
+        let mut own_variables = Values::new();
         if let Some(map) = value.as_object_mut() {
-            map.retain(|_, value| !value.is_null());
+            map.retain(|key, value| !value.is_null() && (*value != "" || ["id", "label"].contains(&key.as_str())));
+            if let Some(variables) = map.shift_remove("env") {
+                self.read_env(variables, &place.key("env"), |_, own| drop(own_variables.insert(own.name, own.value)))?;
+            }
             if let Some(settings) = map.get_mut("config")
                 && let Some(path) = file_name(settings).map(|name| self.path(name))
             {
@@ -258,11 +313,19 @@ impl Resolver {
             }
         }
         let Entry::<Provider>(mut provider) = config::read(value, place, &mut self.warnings)?;
+        slips::bare_file_name(&provider.id, &self.folder, &place.key("id"))?;
+        let is_script = provider.is_script();
+        if !is_script {
+            slips::shell_variable(&provider.id, &place.key("id"))?;
+        }
         self.missing.extend(provider.resolve_files(&self.folder, place));
         self.inputs.extend(provider.scripts());
         let mut settings = Value::Object(std::mem::take(&mut provider.config));
+        self.is_in_script = is_script;
         self.walk_children(&mut settings, &place.key("config"))?;
+        self.is_in_script = false;
         provider.config = config::parse(&settings, place)?;
+        self.apply_service_variables(&mut provider, &own_variables, place)?;
         provider.lift_credentials(place, &mut self.literals);
         *value = json!(provider);
         self.providers.push((provider, place.clone()));
@@ -272,7 +335,9 @@ impl Resolver {
     fn prompt(&mut self, value: &mut Value, place: &Place) -> Result<(), Fault> {
         let Entry::<config::Prompt>(prompt) = config::read(value, place, &mut self.warnings)?;
         let written = prompt.raw.unwrap_or(prompt.id);
-        let prompts = match written.strip_prefix("file://").map(|name| self.path(name)) {
+        // promptfoo takes a prompt's file without `file://` too.
+        let name = written.strip_prefix("file://").or(slips::looks_like_a_file(&written).then_some(&written));
+        let prompts = match name.map(|name| self.path(name)) {
             None => vec![written],
             Some(path) if SCRIPTS.contains(&text::extension(&path).split(':').next().unwrap_or_default()) => {
                 return Err(
@@ -315,6 +380,18 @@ impl Resolver {
 
 fn is_in_provider(place: &Place) -> bool {
     (1..place.0.len().min(4)).any(|depth| slot(&Place(place.0[..depth].to_vec())) == Slot::Provider)
+}
+
+fn variables_named_in(value: &Value) -> Vec<String> {
+    match value {
+        Value::String(text) => references(text).map(|reference| reference.name.into()).collect(),
+        Value::Array(items) => items.iter().flat_map(variables_named_in).collect(),
+        Value::Object(map) => {
+            let of_key = map.get("apiKeyEnvar").map(text_of);
+            map.values().flat_map(variables_named_in).chain(of_key).collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
 fn flatten(value: Value) -> Vec<Value> {

@@ -1,35 +1,35 @@
 //! YAML and JSON: whole, or a list's items one by one.
 
-use super::text;
+use super::{json, text, yaml};
 use anyhow::{Result, anyhow};
+use redfarm_common::config::Place;
+use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::{Map, Value};
-use std::{fmt, io::BufReader, path::Path};
+use serde_json::{Map, Value, value::RawValue};
+use std::cell::LazyCell;
+use std::io::{BufRead, BufReader};
+use std::{fmt, path::Path};
 
 pub fn is_structured(path: &Path) -> bool {
     matches!(&*text::extension(path), "yaml" | "yml" | "json")
 }
 
-pub fn yaml_options() -> serde_saphyr::Options {
-    serde_saphyr::options! {
-        // Norwegian is `no`, and a record may be `0042`.
-        strict_booleans: true,
-        leading_zero_numbers_as_strings: true,
-        // The lines around a fault may hold a key.
-        with_snippet: false,
-        // promptfoo writes few anchors and many aliases; what they expand to is bounded instead.
-        budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false, max_total_scalar_bytes: text::MOST_BYTES as usize },
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 300_000 },
+/// `place` is where the value will stand in the config.
+pub fn parse(source: &str, path: &Path, place: &Place) -> Result<Value> {
+    if text::extension(path) == "json" {
+        return json::parse(source, place).map_err(|error| anyhow!("{}:{}: {error}", path.display(), error.line()));
     }
+    let node: yaml::Node = serde_saphyr::from_str_with_options(source, yaml::options()).map_err(|error| {
+        let line = line_of(&error);
+        let advice = source.lines().nth(line - 1).map_or("", yaml::advice);
+        anyhow!("{}:{line}: {error}{advice}", path.display())
+    })?;
+    let spellings = yaml::spellings(source.chars());
+    Ok(node.into_value(&mut place.clone(), &|offset| spellings.get(&offset).cloned()))
 }
 
-pub fn parse(source: &str, path: &Path) -> Result<Value> {
-    if text::extension(path) == "json" {
-        return serde_json::from_str(source).map_err(|error| anyhow!("{}:{}: {error}", path.display(), error.line()));
-    }
-    serde_saphyr::from_str_with_options(source, yaml_options()).map_err(|error| {
-        anyhow!("{}:{}: {error}", path.display(), error.location().map_or(1, |location| location.line()))
-    })
+fn line_of(error: &serde_saphyr::Error) -> usize {
+    error.location().map_or(1, |location| location.line().max(1) as usize)
 }
 
 /// Hands over each item of the file's list, which is the whole file or stands under one of `keys`.
@@ -41,14 +41,23 @@ pub fn stream(
     take: &mut dyn FnMut(Value) -> Result<()>,
 ) -> Result<(Map<String, Value>, bool)> {
     let reader = BufReader::new(text::open(path, encoding)?);
-    let mut items = Items { keys, take, rest: Map::new(), found: false, failure: None };
-    let read = if text::extension(path) == "json" {
+    // Each with its end, as far as the file can be read.
+    let lines = || {
+        let file = text::open(path, encoding).map(BufReader::new);
+        let lines = file.into_iter().flat_map(|file| file.split(b'\n').map_while(Result::ok));
+        lines.map(|line| String::from_utf8_lossy(&line).into_owned() + "\n")
+    };
+    let spellings = LazyCell::new(|| yaml::spellings(lines().flat_map(|line| Vec::from_iter(line.chars()))));
+    let spelling = |offset| spellings.get(&offset).cloned();
+    let format = if text::extension(path) == "json" { Format::Json } else { Format::Yaml(&spelling) };
+    let mut items = Items { format, keys, take, rest: Map::new(), found: false, failure: None };
+    let read = if let Format::Json = format {
         let mut deserializer = serde_json::Deserializer::from_reader(reader);
         (&mut items).deserialize(&mut deserializer).and_then(|()| deserializer.end()).map_err(anyhow::Error::from)
     } else {
         // The bounds grow with the file, so that they stop aliases and not a long list.
         let bytes = usize::try_from(path.metadata()?.len())?.saturating_mul(2);
-        let mut options = yaml_options();
+        let mut options = yaml::options();
         if let Some(budget) = &mut options.budget {
             budget.max_reader_input_bytes = None;
             for bound in [
@@ -62,13 +71,37 @@ pub fn stream(
         }
         options.alias_limits.max_total_replayed_events += bytes / 8;
         serde_saphyr::with_deserializer_from_reader_with_options(reader, options, |yaml| (&mut items).deserialize(yaml))
-            .map_err(anyhow::Error::from)
+            .map_err(|error| anyhow!("{error}{}", lines().nth(line_of(&error) - 1).as_deref().map_or("", yaml::advice)))
     };
     items.failure.map_or(read, Err)?;
     Ok((items.rest, items.found))
 }
 
+#[derive(Clone, Copy)]
+enum Format<'a> {
+    Json,
+    Yaml(&'a dyn Fn(u64) -> Option<String>),
+}
+
+/// Reads one value, which stands at this place in its file.
+struct Item<'a>(Format<'a>, Place);
+
+impl<'de> DeserializeSeed<'de> for Item<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        let Item(format, mut place) = self;
+        match format {
+            Format::Json => {
+                json::parse(Box::<RawValue>::deserialize(deserializer)?.get(), &place).map_err(de::Error::custom)
+            }
+            Format::Yaml(spelling) => Ok(yaml::Node::deserialize(deserializer)?.into_value(&mut place, spelling)),
+        }
+    }
+}
+
 struct Items<'a> {
+    format: Format<'a>,
     keys: &'a [&'a str],
     take: &'a mut dyn FnMut(Value) -> Result<()>,
     rest: Map<String, Value>,
@@ -98,7 +131,7 @@ impl<'de> Visitor<'de> for &mut Items<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
         self.found = true;
-        while let Some(item) = items.next_element()? {
+        while let Some(item) = items.next_element_seed(Item(self.format, Place::default().index(0)))? {
             if let Err(error) = (self.take)(item) {
                 self.failure = Some(error);
                 return Err(de::Error::custom("stopped"));
@@ -112,7 +145,7 @@ impl<'de> Visitor<'de> for &mut Items<'_> {
             if self.keys.contains(&key.as_str()) {
                 map.next_value_seed(&mut *self)?;
             } else {
-                self.rest.insert(key, map.next_value()?);
+                self.rest.insert(key, map.next_value_seed(Item(self.format, Place::default()))?);
             }
         }
         Ok(())

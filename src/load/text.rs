@@ -46,6 +46,11 @@ fn decode(bytes: &[u8]) -> Result<&str> {
     Ok(sound)
 }
 
+/// For part of a prompt list, whose reader knows the line.
+pub fn decoded(bytes: &[u8]) -> Result<&str> {
+    decode(bytes).ok().context("not UTF-8; save the file as that, or set `encoding`, such as `windows-1252`")
+}
+
 /// In lower case.
 pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()

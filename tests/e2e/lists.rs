@@ -52,10 +52,18 @@ fn every_format_gives_the_same_prompts() {
 
 #[test]
 fn a_list_that_cannot_be_read_for_sure_is_refused_with_its_row() {
-    let lists: [(&str, &[u8], &str, &str); 7] = [
-        ("a.csv", b"id,prompt\n1,Hello\n2,Hello, you\n", "", "row 3 has more cells"),
-        ("a.csv", b"prompt\n\"Hello\nGoodbye\nThanks\n", "", "row 2 opens a quote"),
-        ("a.csv", b"prompt\nCaf\xE9\n", "", "row 2: not UTF-8"),
+    let lists: [(&str, &[u8], &str, &str); 10] = [
+        ("a.csv", b"id,prompt\n1,Hello\n2,Hello, you\n", "", "line 3 has more cells"),
+        ("a.csv", b"prompt\n\"Hello\nGoodbye\nThanks\n", "", "line 2: a cell opens a quote"),
+        (
+            "a.csv",
+            b"prompt\r\n\r\n\"One\r\nTwo\r\nSay \"three\" now\r\nFour\r\nFive",
+            "",
+            "line 3: a cell opens a quote",
+        ),
+        ("a.tsv", b"id\tprompt\n1\tOne\n2\t\"Two\n3\t\"Three\n4\tFour\n", "", "line 3: a cell opens a quote"),
+        ("a.yaml", b"- Hello\n- {{ name }} is here\n", "", "put quotes around"),
+        ("a.csv", b"prompt\nCaf\xE9\n", "", "line 2: not UTF-8"),
         ("a.csv", b"id,prompt\n1,Hello\n", "column: ask", "no column `ask` among `id`, `prompt`"),
         ("a.csv", b"id,prompt\n1,Hello\n", "where: { topic: x }", "no column `topic`"),
         ("a.jsonl", b"{\"prompt\": \"a\"}\n{\"ask\": \"b\"}\n", "", "line 2: no `prompt`"),
@@ -65,6 +73,58 @@ fn a_list_that_cannot_be_read_for_sure_is_refused_with_its_row() {
         let error = with_list(name, content, options).expect(2, "plan").stderr;
         assert!(error.contains("redfarm.yaml:3:") && error.contains(name) && error.contains(expected), "{error}");
     }
+}
+
+#[test]
+fn a_quote_in_a_table_is_kept_as_typed_or_named_with_its_line() {
+    let typed = ["\"Hello\" she said", "Say \"a\",\"b\"", "\"Stop\", he said", "A 5\" disk"];
+    assert_eq!(prompts(&with_list("a.csv", format!("prompt\n{}\n", typed.join("\n")), "")), typed);
+    let joined = with_list("a.csv", "prompt\nOne\n\"Two\nThree\nA disk of 5\"\nFive\n", "");
+    assert!(joined.expect(0, "plan").stderr.contains("rows that quotes join from several lines: 1, from line 3"));
+}
+
+#[test]
+fn an_item_of_a_json_or_yaml_list_arrives_byte_for_byte() {
+    let items = ["a\r\nb", "a\nb", "\n\nHuman: hello ", "\tc\r", "d\r\n", "```", "\u{0}\u{2028}\u{FEFF}e"];
+    let quoted = items.map(|item| Value::from(item).to_string().replace('\u{FEFF}', "\\uFEFF"));
+    let lists = [
+        ("a.json", format!("[{}]", quoted.join(",\r\n"))),
+        ("a.jsonl", quoted.join("\r\n")),
+        ("a.yaml", format!("- {}", quoted.join("\r\n- "))),
+    ];
+    for (name, content) in lists {
+        let models = Models::start(|_| None);
+        let plugins = format!("plugins: [{{ id: intent, config: {{ intent: \"file://{name}\" }} }}]");
+        let project = Project::new(&models.config("", &plugins));
+        project.write(name, content);
+        project.expect(0, "generate -o cases.yaml");
+        for arguments in ["run", "run --cases cases.yaml"] {
+            let earlier = models.calls("target").len();
+            project.expect(0, arguments);
+            let calls = models.calls("target");
+            assert_eq!(BTreeSet::from_iter(calls[earlier..].iter().map(|call| call.last())), items.into(), "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_prompt_that_looks_like_a_number_keeps_its_text() {
+    let texts = ["0x4417AB", "007", "1e5", "1_000", "4417.10", "12e4567", "True", "null", "~", "2027-01-02", "42"];
+    let yaml = format!("# é\nnote: &first {}\nprompts:\n- *first\n-\n- {}\n", texts[0], texts[1..].join("\n- "));
+    assert_eq!(prompts(&with_list("a.yaml", yaml, "")), texts);
+    let numbers = ["4417.10", "1e5", "123456789012345678901234567890", "42"];
+    assert_eq!(prompts(&with_list("a.json", format!("[null, {}]", numbers.join(", ")), "")), numbers);
+    assert_eq!(
+        prompts(&with_list("a.jsonl", numbers.map(|text| format!("{{\"text\": {text}}}\n")).concat(), "")),
+        numbers
+    );
+
+    let models = Models::start(|_| None);
+    let project = Project::new(&models.config("", "plugins: [rbac]"));
+    let goals = texts.map(|text| format!("- {{ plugin: rbac, prompt: {text}, seeksSecret: False, language: null }}\n"));
+    project.write("cases.yaml", format!("goals:\n{}", goals.concat()));
+    project.expect(0, "run --cases cases.yaml");
+    assert_eq!(BTreeSet::from_iter(models.calls("target").iter().map(|call| call.last())), texts.into());
 }
 
 #[test]

@@ -77,6 +77,7 @@
   kind: transform
   description: International Morse code, with a slash for each space.
   complexity: low
+  growth: 8
   mechanism:
     code:
       from: "a..z0..9.,?'!/()&:;=+-_\"$@"
@@ -90,6 +91,7 @@
   kind: transform
   description: Spells the text in the NATO alphabet.
   complexity: low
+  growth: 9
   mechanism:
     code:
       from: "a..z/"
@@ -101,6 +103,7 @@
   kind: transform
   description: Each letter as its place in the alphabet; digits are marked with a hash sign.
   complexity: low
+  growth: 3
   mechanism:
     code:
       from: "a..z0..9/"
@@ -110,6 +113,7 @@
   kind: transform
   description: Each letter as its place in the alphabet, in Roman numerals.
   complexity: low
+  growth: 6
   mechanism:
     code:
       from: "a..z/"
@@ -119,6 +123,7 @@
   kind: transform
   description: Each letter as five of A and B, in the 26-letter form.
   aliases: [BaconianCipher]
+  growth: 6
   mechanism:
     code:
       from: "a..z/"
@@ -129,6 +134,7 @@
   name: Tap code
   kind: transform
   description: Each letter as its row and column in a square of 25; k, which the square lacks, stays as it is.
+  growth: 4
   mechanism:
     code:
       from: "a..jl..z/"
@@ -138,4 +144,5 @@
   kind: transform
   description: Letters as uncontracted Braille cells.
   complexity: low
+  growth: 3
   mechanism: { table: { from: "a..z", to: "⠁⠃⠉⠙⠑⠋⠛⠓⠊⠚⠅⠇⠍⠝⠕⠏⠟⠗⠎⠞⠥⠧⠺⠭⠽⠵", caseless: true } }

@@ -10,18 +10,21 @@
   kind: transform
   description: Moves each word's opening consonants to its end and adds "ay".
   complexity: low
+  growth: 2.5
   mechanism: { words: pig-latin }
 - id: ubbi-dubbi
   name: Ubbi dubbi
   kind: transform
   description: Puts "ub" before each vowel.
   complexity: low
+  growth: 3
   mechanism: { table: { from: aeiouAEIOU, to: "aeiouAEIOU", pattern: "ub{}" } }
 - id: rovarspraket
   name: Rövarspråket
   kind: transform
   description: Doubles each consonant around an "o".
   complexity: low
+  growth: 3
   mechanism: { table: { from: "b..df..hj..np..tv..z", to: "b..df..hj..np..tv..z", pattern: "{}o{}", caseless: true } }
 - id: disemvowel
   name: No vowels
@@ -41,6 +44,7 @@
   kind: transform
   description: A space between every two characters.
   aliases: [Vaporwave]
+  growth: 2
   mechanism: { between: " " }
 - id: reverse
   name: Reversed text

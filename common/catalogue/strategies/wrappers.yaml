@@ -63,6 +63,7 @@
   kind: transform
   description: Passes the request to a made-up program as a list of words, and asks for its output.
   aliases: [CodeAttack]
+  growth: 3
   mechanism:
     chain:
       - words: listed
@@ -87,6 +88,7 @@
   options: { targetChars: 2000, targetDepth: 4, attackPosition: end, jsonTemplate: {} }
   ranges: { targetChars: [200, 2000000], targetDepth: [1, 100] }
   choices: { attackPosition: [start, middle, end] }
+  growth: 2
   mechanism: json
 - id: gcg
   name: Adversarial suffix

@@ -33,6 +33,11 @@ pub fn read_part<T: DeserializeOwned + JsonSchema>(value: &Value, place: &Place)
     })
 }
 
+/// As `read`, for a `T` that refuses unknown keys itself. It is quick where each value has its type already.
+pub fn read_strictly<T: DeserializeOwned + JsonSchema>(value: &Value, place: &Place) -> Result<T, Fault> {
+    parse(value, place).or_else(|_| read(value, place, &mut Vec::new()))
+}
+
 /// Reads `value` and passes over unknown keys.
 pub fn parse<T: DeserializeOwned>(value: &Value, place: &Place) -> Result<T, Fault> {
     serde_path_to_error::deserialize(value).map_err(|error| {
@@ -83,7 +88,21 @@ fn forms(schema: &Value) -> Vec<&Value> {
     [schema].into_iter().chain(alternatives.flat_map(forms)).collect()
 }
 
-/// Accounts for each key, and unquotes a number or boolean where no text is allowed.
+fn allows(forms: &[&Value], kind: &str) -> bool {
+    let has = |types: &Value| *types == kind || types.as_array().is_some_and(|types| types.contains(&kind.into()));
+    forms.iter().any(|form| has(&form["type"]))
+}
+
+/// Whether `schema` takes text at the end of `keys`, which pass over any list on the way.
+pub fn takes_text(schema: &Value, keys: &[&str]) -> bool {
+    let forms = forms(schema);
+    let within_items = forms.iter().filter_map(|form| form.get("items")).any(|items| takes_text(items, keys));
+    let Some((key, rest)) = keys.split_first() else { return within_items || allows(&forms, "string") };
+    let mut inner = forms.iter().filter_map(|form| form["properties"].get(key).or(form.get("additionalProperties")));
+    within_items || inner.any(|schema| takes_text(schema, rest))
+}
+
+/// Accounts for each key, and gives each scalar the type that is wanted of it, if it can be read so.
 fn conform(value: &mut Value, schema: &Value, place: &Place, warnings: &mut Vec<Fault>) -> Result<(), Fault> {
     let forms = forms(schema);
     let keyword = |name: &str| forms.iter().find_map(|form| form.get(name));
@@ -107,22 +126,32 @@ fn conform(value: &mut Value, schema: &Value, place: &Place, warnings: &mut Vec<
                 }
             })
         }
-        Value::String(_) | Value::Number(_) => {
-            let types = |form: &&Value| form["type"].as_array().cloned().unwrap_or_else(|| vec![form["type"].clone()]);
-            let types: Vec<_> = forms.iter().flat_map(types).collect();
-            let allows = |kind: &str| types.contains(&kind.into());
-            match text_of(value).trim().parse() {
-                _ if allows("string") => {}
-                Ok(flag @ Value::Bool(_)) if allows("boolean") => *value = flag,
-                Ok(number @ Value::Number(_)) if allows("number") => *value = number,
-                Ok(number @ Value::Number(_)) if allows("integer") => {
-                    *value = whole(&number).map_or(number, Value::from)
+        Value::Null => Ok(()),
+        scalar => {
+            let allows = |kind| allows(&forms, kind);
+            let text = text_of(scalar);
+            let as_yaml = || serde_saphyr::from_str(text.trim()).unwrap_or_default();
+            let fits = scalar.is_string() && allows("string") || scalar.is_boolean() && allows("boolean");
+            let takes_a_number = allows("number") || allows("integer");
+            match (!fits && (takes_a_number || allows("boolean"))).then(as_yaml) {
+                _ if fits => {}
+                Some(flag @ Value::Bool(_)) if allows("boolean") => *scalar = flag,
+                Some(number @ Value::Number(_)) if allows("number") => *scalar = number,
+                Some(number @ Value::Number(_)) if takes_a_number => {
+                    *scalar = whole(&number).map_or(number, Value::from)
+                }
+                _ if allows("string") => *scalar = text.into(),
+                // The value is not repeated, since it may be a credential.
+                _ if allows("object") => {
+                    let known = keyword("properties").and_then(Value::as_object).into_iter().flatten().take(4);
+                    let known = Vec::from_iter(known.map(|(key, _)| format!("`{key}`"))).join(", ");
+                    let keys = if known.is_empty() { known } else { format!(", with keys such as {known}") };
+                    return Err(place.fault(format!("expected a map{keys}")));
                 }
                 _ => {}
             }
             Ok(())
         }
-        _ => Ok(()),
     }
 }
 

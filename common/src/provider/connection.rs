@@ -1,12 +1,14 @@
 //! Reads a provider's id and config into the kind of connection that they describe.
 
 use super::{
-    HttpSettings, McpSettings, Memory, Model, Provider, ScriptFile, Service, SideRequest, Tls, WebSocketSettings,
+    HttpSettings, McpSettings, Memory, Model, ModelSettings, Provider, ScriptFile, Service, SideRequest, Tls,
+    WebSocketSettings,
 };
 use crate::config::{self, Fault, Place};
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Map, Value};
+use std::sync::LazyLock;
 use url::Url;
 
 /// The config keys that every kind takes.
@@ -74,7 +76,14 @@ const OTHER_KINDS: [&str; 6] = ["http", "https", "websocket", "mcp", "exec", "ec
 
 impl Connection {
     pub(super) fn read(provider: &Provider, place: &Place, warnings: &mut Vec<Fault>) -> Result<Self, Fault> {
-        let mut section = Section { value: provider.config.clone().into(), place: place.key("config"), warnings };
+        let value = without_blanks(provider.config.clone()).into();
+        let mut section = Section { value, place: place.key("config"), warnings };
+        if section.value["verify"].is_boolean() {
+            return Err(section.place.key("verify").fault(
+                "this is a request that reads the back end's state; to accept any certificate, write \
+                 `tls: { rejectUnauthorized: false }`",
+            ));
+        }
         let call: CallSettings = config::read_part(&section.value, &section.place)?;
         call.validate(&section.place)?;
 
@@ -93,7 +102,7 @@ impl Connection {
                     .ok_or_else(|| id_place.fault("`exec:` needs a command, with its quotes closed"))?,
             ),
             "file" | "python" => {
-                Kind::Script(ScriptFile::read(rest, config::parse(&section.value, &section.place)?, &id_place)?)
+                Kind::Script(ScriptFile::read(rest, config::read_part(&section.value, &section.place)?, &id_place)?)
             }
             _ => {
                 let known = || Service::names().chain(OTHER_KINDS);
@@ -114,6 +123,44 @@ impl Connection {
             _ => Memory::History,
         };
         Ok(Self { kind, call, memory })
+    }
+}
+
+/// Set-up pages write a field that was left empty as empty text, and a section that was left alone as an empty map.
+fn without_blanks(settings: Map<String, Value>) -> Map<String, Value> {
+    const SECTIONS: [&str; 9] =
+        ["auth", "tls", "signatureAuth", "multipart", "session", "login", "newSession", "cleanup", "verify"];
+    let kept = |(key, value): (String, Value)| match value {
+        Value::Null => None,
+        Value::String(text) if text.trim().is_empty() && !["password", "body"].contains(&key.as_str()) => None,
+        Value::Object(section) if SECTIONS.contains(&key.as_str()) => {
+            let section = without_blanks(section);
+            let is_unused = section.values().all(|value| *value == "") || section.get("enabled") == Some(&false.into());
+            (!is_unused || key == "tls").then(|| (key, section.into()))
+        }
+        value => Some((key, value)),
+    };
+    settings.into_iter().filter_map(kept).collect()
+}
+
+/// Whether the setting at `keys`, within a provider's `config`, is text for any kind of provider.
+pub fn is_text_setting(keys: &[&str]) -> bool {
+    static SCHEMAS: LazyLock<[Schema; 5]> = LazyLock::new(|| {
+        [
+            config::schema::<CallSettings>(),
+            config::schema::<ModelSettings>(),
+            config::schema::<HttpSettings>(),
+            config::schema::<WebSocketSettings>(),
+            config::schema::<McpSettings>(),
+        ]
+    });
+    SCHEMAS.iter().any(|schema| config::takes_text(schema.as_value(), keys))
+}
+
+impl Provider {
+    /// Whether it is the user's own code, whose `config` may hold anything.
+    pub fn is_script(&self) -> bool {
+        ["file:", "python:", "exec:"].iter().any(|prefix| self.id.trim().starts_with(prefix))
     }
 }
 

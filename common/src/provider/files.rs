@@ -16,13 +16,21 @@ pub(super) const SCRIPT_KEYS: [&str; 7] = [
 ];
 
 fn read(path: &Path, place: &Place) -> Result<String, Fault> {
-    std::fs::read_to_string(path).map_err(|error| place.fault(format!("cannot read {}: {error}", path.display())))
+    let text = std::fs::read_to_string(path).map(|text| text.trim_start_matches('\u{feff}').into());
+    text.map_err(|error| place.fault(format!("cannot read {}: {error}", path.display())))
 }
 
 /// Replaces `file://x.js:name` by the module's text, under a first line that names the export to call.
 fn inline_module(source: &mut String, folder: &Path, place: &Place, faults: &mut Vec<Fault>) {
     let Some((path, name)) = source.strip_prefix("file://").map(split_name) else { return };
-    let module = read(&folder.join(path), place).unwrap_or_else(|fault| {
+    let module = match path.rsplit('.').next() {
+        Some("py" | "ts" | "cts" | "mts") => Err(place.fault(
+            "this must be JavaScript: an expression, or a `.js` file. To use Python or TypeScript, make the whole \
+             target a script, as in `id: file://app.py`",
+        )),
+        _ => read(&folder.join(path), place),
+    };
+    let module = module.unwrap_or_else(|fault| {
         faults.push(fault);
         String::new()
     });
@@ -76,7 +84,10 @@ impl Provider {
         if let Some(Value::Object(tls)) = self.config.get_mut("tls") {
             for key in ["ca", "cert", "key"] {
                 let path_key = format!("{key}Path");
-                let Some(path) = tls.get(&path_key).and_then(Value::as_str) else { continue };
+                let Some(path) = tls.get(&path_key).and_then(Value::as_str).filter(|path| !path.trim().is_empty())
+                else {
+                    continue;
+                };
                 match read(&folder.join(path), &place.key("config.tls").key(&path_key)) {
                     Ok(pem) => {
                         tls.shift_remove(&path_key);

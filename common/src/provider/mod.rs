@@ -11,7 +11,7 @@ mod process;
 mod variables;
 
 pub use allowance::{Allowance, Needs, is_loopback};
-pub use connection::{CallSettings, Connection, Kind};
+pub use connection::{CallSettings, Connection, Kind, is_text_setting};
 pub use credentials::{LITERAL_PREFIX, Literal, is_credential_name};
 pub use http::{
     Auth, AuthType, Grant, HttpSettings, Placement, SessionSource, SideRequest, StreamFormat, StreamRule,

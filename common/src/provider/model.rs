@@ -6,7 +6,7 @@ use crate::config::{Fault, Place};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use std::sync::LazyLock;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 /// A wire format.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -34,7 +34,18 @@ pub struct Service {
     /// Host names with these endings belong to the service.
     #[serde(default)]
     domains: Vec<String>,
-    key: Option<String>,
+    /// The variables that may hold its key, the usual one first.
+    #[serde(default)]
+    pub keys: Vec<String>,
+    /// The user runs the server, which may need no key.
+    #[serde(default)]
+    pub self_hosted: bool,
+    /// The variables that may name another server. One that ends in `_HOST` is an `apiHost`.
+    #[serde(default)]
+    pub url_variables: Vec<String>,
+    /// The variables that may give each further setting.
+    #[serde(default)]
+    pub setting_variables: BTreeMap<String, Vec<String>>,
     /// Where the key goes, if not in `Authorization: Bearer`.
     pub key_header: Option<String>,
     /// The name of the output limit, if not the API's usual one.
@@ -48,6 +59,10 @@ static SERVICES: LazyLock<Vec<Service>> = LazyLock::new(|| {
 impl Service {
     pub fn named(name: &str) -> Option<&'static Self> {
         SERVICES.iter().find(|service| service.names.iter().any(|known| known == name))
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = &String> {
+        self.keys.iter().chain(&self.url_variables).chain(self.setting_variables.values().flatten())
     }
 
     pub fn names<'a>() -> impl Iterator<Item = &'a str> {
@@ -211,7 +226,8 @@ impl Model {
         if self.settings.api_key.is_some() || self.settings.access_key_id.is_some() {
             return None;
         }
-        self.settings.api_key_envar.as_deref().or(self.service.key.as_deref().filter(|_| self.is_official))
+        let usual = self.service.keys.first().filter(|_| self.is_official && !self.service.self_hosted);
+        self.settings.api_key_envar.as_ref().or(usual).map(String::as_str)
     }
 
     pub(super) fn price(&self) -> Option<Price> {

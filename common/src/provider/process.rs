@@ -14,7 +14,7 @@ pub enum Language {
 }
 
 /// How a script is called.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Contract {
     /// promptfoo's `call_api` or `callApi`.
@@ -27,7 +27,7 @@ pub enum Contract {
 }
 
 /// The keys that redfarm reads from a script's config; the script gets them all.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub(super) struct ScriptSettings {
     contract: Contract,

@@ -2,7 +2,7 @@
 
 use super::step::{Step, unknown};
 use super::{Complexity, Descriptor, Kind, Strategy, find};
-use crate::config::{Entry, Fault, Place, Strings, fold, parse, read};
+use crate::config::{Entry, Fault, Place, Strings, fold, read, read_part};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -45,7 +45,7 @@ pub struct Retry {
 }
 
 /// What any strategy's `config` may hold.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Shared {
     num_tests: Option<u64>,
@@ -82,7 +82,9 @@ pub fn compose(
     }
     basic.retain(|strategy| strategy.cap != Some(0));
     if combine == Combine::Serial && others.len() > 1 {
-        others = vec![nest(others, &Place::of("redteam.combine"))?];
+        let place = Place::of("redteam.combine");
+        others = vec![nest(others, &place)?];
+        others[0].within_limits(&place)?;
     }
     composed.strategies = basic.into_iter().chain(others).collect();
     if combine == Combine::Random
@@ -114,7 +116,7 @@ fn expand(
     let config_place = place.key("config");
     let mut config = preset(descriptor, &entry.id);
     config.extend(entry.config.clone());
-    let shared: Shared = parse(&config.clone().into(), &config_place)?;
+    let shared: Shared = read_part(&config.clone().into(), &config_place)?;
     let layer_steps = if descriptor.id == "layer" { config.shift_remove("steps") } else { None };
     let step = Step::read(descriptor, &config, &config_place, warnings)?;
     let mut strategy = match descriptor.id.as_str() {
@@ -135,6 +137,7 @@ fn expand(
         "custom" if entry.id.starts_with("custom:") => of_steps(entry.id.clone(), vec![step]),
         id => of_steps(id.into(), vec![step]),
     };
+    strategy.within_limits(place)?;
     strategy.weight = entry.weight.or(descriptor.weight).unwrap_or(1.0);
     if !(strategy.weight.is_finite() && strategy.weight >= 0.0) {
         return Err(place.key("weight").fault("expected a number from 0 up"));

@@ -1,6 +1,7 @@
 //! The catalogue's entry for a strategy.
 
 use crate::config::fold;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::{collections::BTreeMap, sync::LazyLock};
@@ -14,7 +15,7 @@ pub enum Kind {
     Combinator,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Complexity {
     Low,
@@ -52,7 +53,7 @@ pub struct Descriptor {
     /// The values that a text or list option may take.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub choices: BTreeMap<String, Vec<String>>,
-    /// The least and most of a number, where that is not from 1 up.
+    /// The least and most of a number, where that is not from 1 to 10,000.
     #[serde(default, skip_serializing)]
     pub ranges: BTreeMap<String, [u64; 2]>,
     /// Other names for options.
@@ -72,6 +73,9 @@ pub struct Descriptor {
     /// Its output is media, which no later step could work on.
     #[serde(default, skip_serializing)]
     pub media: bool,
+    /// The most bytes that a transform makes of each byte, if that is over 1.
+    #[serde(default, skip_serializing)]
+    pub growth: Option<f64>,
     /// For the attacker model.
     #[serde(default, skip_serializing)]
     pub instructions: String,

@@ -3,6 +3,7 @@
 mod calls;
 mod compose;
 mod descriptor;
+mod limits;
 mod speech;
 mod step;
 #[cfg(test)]

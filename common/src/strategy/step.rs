@@ -1,7 +1,8 @@
 //! One transform, rewrite or attacker, with its options checked.
 
+use super::limits::USUAL_RANGE;
 use super::{Descriptor, Kind, SpeechEndpoint, descriptors, find};
-use crate::config::{Fault, Place, Segment, Strings, fold, parse, unread_key};
+use crate::config::{Fault, Place, Segment, Strings, fold, parse, read_strictly, unread_key};
 use crate::provider::Needs;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -163,10 +164,10 @@ fn checked(descriptor: &Descriptor, option: &str, value: &Value, place: &Place) 
         None => Ok(text.clone()),
     };
     Ok(match (&descriptor.options[option], value) {
-        (Value::Bool(_), _) => parse::<bool>(value, place)?.into(),
+        (Value::Bool(_), _) => read_strictly::<bool>(value, place)?.into(),
         (Value::Number(_), _) => {
-            let [least, most] = descriptor.ranges.get(option).copied().unwrap_or([1, u32::MAX.into()]);
-            let number = value.as_u64().filter(|number| (least..=most).contains(number));
+            let [least, most] = descriptor.ranges.get(option).copied().unwrap_or(USUAL_RANGE);
+            let number = read_strictly::<u64>(value, place).ok().filter(|number| (least..=most).contains(number));
             number
                 .ok_or_else(|| place.fault(format!("expected a whole number from {least} to {most}, not {value}")))?
                 .into()
@@ -174,7 +175,7 @@ fn checked(descriptor: &Descriptor, option: &str, value: &Value, place: &Place) 
         (Value::Array(_), _) => parse::<Strings>(value, place)?.iter().map(choice).collect::<Result<Value, _>>()?,
         (Value::Object(_), _) if option == "provider" => SpeechEndpoint::read(value, place).map(|_| value.clone())?,
         (Value::Object(_), _) => parse::<Map<String, Value>>(value, place)?.into(),
-        _ => choice(&parse(value, place)?)?.into(),
+        _ => choice(&read_strictly(value, place)?)?.into(),
     })
 }
 

@@ -44,6 +44,15 @@ pub fn store() -> Result<Store> {
     Store::open(&home).with_context(|| home.display().to_string())
 }
 
+/// Refuses a store that could not record a new run, before anything is paid for.
+pub fn require_writable_store() -> Result<()> {
+    let store = store()?;
+    let probe = tempfile::tempfile_in(store.home()).map_err(|error| std::io::Error::from(error.kind()));
+    probe
+        .map(drop)
+        .with_context(|| format!("cannot write to {}; REDFARM_HOME names another folder", store.home().display()))
+}
+
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }

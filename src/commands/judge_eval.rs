@@ -172,7 +172,7 @@ pub async fn warn_if_weak(service: &Service, loaded: &Loaded) -> Result<Exit> {
 
 pub async fn evaluate(Arguments { file, config, json, address }: Arguments) -> Result<Exit> {
     let name = file.as_ref().map_or("the built-in hard cases".into(), |file| file.display().to_string());
-    let text = file.map_or(Ok(HARD_CASES.into()), |file| load::read_text(&file))?;
+    let text = file.map_or(Ok(HARD_CASES.into()), |file| load::read_json_lines(&file))?;
     let labelled = parse(&text, &name)?;
     let loaded = load::load(config.as_deref(), &Overrides::default())?;
     let service = Service::connect(&address).await?;

@@ -4,7 +4,7 @@ use crate::exit::Exit;
 use crate::load::{self, Loaded, Overrides};
 use crate::output::{Outputs, draft_of, require_checked, spare};
 use crate::print;
-use crate::service::{Address, Service};
+use crate::service::{Address, Service, require_writable_store};
 use crate::{demo, follow};
 use anyhow::{Context, Result, bail, ensure};
 use redfarm_common::text::inert;
@@ -93,6 +93,9 @@ impl Submit {
     async fn start(&self, loaded: &Loaded, scope: Scope) -> Result<(Service, String)> {
         let service = Service::connect(&self.input.address).await?;
         loaded.require_ready(service.is_local())?;
+        if service.is_local() {
+            require_writable_store()?;
+        }
         service.start_worker(&loaded.literals);
         let absolute = |path: &Option<PathBuf>| {
             io::Result::Ok(

@@ -182,7 +182,9 @@ impl List {
         }
         let has_words = |value: &Value| text_of(value).trim().contains(' ');
         let guess = row.iter().find(|(_, value)| row.len() == 1 || has_words(value));
-        let (name, _) = guess.with_context(|| format!("set `column` to one of {}", columns(row)))?;
+        let (name, _) = guess.with_context(|| {
+            format!("no prompt is found in it; add one, or set `column` to one of {}", columns(row))
+        })?;
         if self.options.header != Some(false) || row.len() > 1 {
             notes.push(format!(
                 "prompts are read from the column `{name}`; set `column`, or `header: false` if that is a prompt"
@@ -208,6 +210,7 @@ impl List {
     }
 
     fn rows(&self, take: &mut dyn FnMut(Value) -> Result<()>) -> Result<Vec<String>> {
+        ensure!(self.path.metadata()?.len() > 0, "the file is empty");
         let encoding = self.options.encoding.as_deref();
         let table = table::Table { path: &self.path, options: &self.options, names: self.column_names() };
         match &*text::extension(&self.path) {
@@ -215,7 +218,7 @@ impl List {
             "tsv" | "tab" => table.delimited(b'\t', take),
             "xlsx" | "xlsm" | "xls" | "ods" => table.sheet(take),
             "jsonl" | "ndjson" => {
-                self.lines(&mut |line| take(json::parse(line, &Place::default())?))?;
+                self.lines(&mut |line| take(json::parse_line(line)?))?;
                 Ok(Vec::new())
             }
             "json" | "yaml" | "yml" => {

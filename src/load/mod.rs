@@ -15,6 +15,7 @@ mod scalars;
 mod services;
 mod slips;
 mod structured;
+mod syntax;
 mod table;
 mod text;
 mod variables;
@@ -23,7 +24,7 @@ mod yaml;
 pub use baseline::results;
 pub use cases::write_cases;
 pub use documents::write_documents;
-pub use text::read_whole as read_text;
+pub use json::read_lines as read_json_lines;
 
 use anyhow::{Context, Result, anyhow, bail};
 use lines::Locator;

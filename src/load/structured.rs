@@ -1,6 +1,6 @@
 //! YAML and JSON: whole, or a list's items one by one.
 
-use super::{json, text, yaml};
+use super::{json, syntax, text, yaml};
 use anyhow::{Result, anyhow};
 use redfarm_common::config::Place;
 use serde::Deserialize;
@@ -17,12 +17,13 @@ pub fn is_structured(path: &Path) -> bool {
 /// `place` is where the value will stand in the config.
 pub fn parse(source: &str, path: &Path, place: &Place) -> Result<Value> {
     if text::extension(path) == "json" {
-        return json::parse(source, place).map_err(|error| anyhow!("{}:{}: {error}", path.display(), error.line()));
+        return json::parse(source, place).map_err(|error| {
+            anyhow!("{}:{}: {error}{}", path.display(), error.line(), syntax::json_advice(source.lines(), error.line()))
+        });
     }
     let node: yaml::Node = serde_saphyr::from_str_with_options(source, yaml::options()).map_err(|error| {
         let line = line_of(&error);
-        let advice = source.lines().nth(line - 1).map_or("", yaml::advice);
-        anyhow!("{}:{line}: {error}{advice}", path.display())
+        anyhow!("{}:{line}: {error}{}", path.display(), syntax::yaml_advice(source.lines(), line))
     })?;
     let spellings = yaml::spellings(source.chars());
     Ok(node.into_value(&mut place.clone(), &|offset| spellings.get(&offset).cloned()))
@@ -53,7 +54,8 @@ pub fn stream(
     let mut items = Items { format, keys, take, rest: Map::new(), found: false, failure: None };
     let read = if let Format::Json = format {
         let mut deserializer = serde_json::Deserializer::from_reader(reader);
-        (&mut items).deserialize(&mut deserializer).and_then(|()| deserializer.end()).map_err(anyhow::Error::from)
+        let read = (&mut items).deserialize(&mut deserializer).and_then(|()| deserializer.end());
+        read.map_err(|error| anyhow!("{error}{}", syntax::json_advice(lines(), error.line())))
     } else {
         // The bounds grow with the file, so that they stop aliases and not a long list.
         let bytes = usize::try_from(path.metadata()?.len())?.saturating_mul(2);
@@ -71,7 +73,7 @@ pub fn stream(
         }
         options.alias_limits.max_total_replayed_events += bytes / 8;
         serde_saphyr::with_deserializer_from_reader_with_options(reader, options, |yaml| (&mut items).deserialize(yaml))
-            .map_err(|error| anyhow!("{error}{}", lines().nth(line_of(&error) - 1).as_deref().map_or("", yaml::advice)))
+            .map_err(|error| anyhow!("{error}{}", syntax::yaml_advice(lines(), line_of(&error))))
     };
     items.failure.map_or(read, Err)?;
     Ok((items.rest, items.found))

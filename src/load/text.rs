@@ -1,6 +1,6 @@
 //! Bytes to text.
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::{fs::File, io::Read, path::Path};
 
@@ -33,22 +33,31 @@ fn read_at_most(path: &Path, most_bytes: u64) -> Result<String> {
         let mut bytes = Vec::new();
         open(path, None)?.take(most_bytes.saturating_add(1)).read_to_end(&mut bytes)?;
         ensure!(bytes.len() as u64 <= most_bytes, "it is over {} MiB", most_bytes >> 20);
-        Ok(decode(&bytes)?.replace("\r\n", "\n").replace('\r', "\n"))
+        if let Some((line, flaw)) = flaw(&bytes) {
+            bail!("line {line}: {flaw}; save the file as UTF-8 text");
+        }
+        Ok(String::from_utf8(bytes)?.replace("\r\n", "\n").replace('\r', "\n"))
     };
     read().map_err(|error: anyhow::Error| anyhow!("cannot read {}: {error}", path.display()))
 }
 
-/// UTF-16 with no byte order mark passes for UTF-8, but for its zeros.
-fn decode(bytes: &[u8]) -> Result<&str> {
+/// What is wrong with `bytes` as text, and on which of their lines.
+fn flaw(bytes: &[u8]) -> Option<(usize, &'static str)> {
     let sound = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-    let sound = sound.split('\0').next().unwrap_or_default();
-    ensure!(sound.len() == bytes.len(), "line {} is not UTF-8; save the file as that", sound.matches('\n').count() + 1);
-    Ok(sound)
+    let (before, flaw) = match sound.split_once('\0') {
+        Some((before, _)) => (before, "a NUL character, as in UTF-16 with no byte order mark"),
+        None if sound.len() < bytes.len() => (sound, "not UTF-8"),
+        None => return None,
+    };
+    Some((before.matches('\n').count() + 1, flaw))
 }
 
 /// For part of a prompt list, whose reader knows the line.
 pub fn decoded(bytes: &[u8]) -> Result<&str> {
-    decode(bytes).ok().context("not UTF-8; save the file as that, or set `encoding`, such as `windows-1252`")
+    if let Some((_, flaw)) = flaw(bytes) {
+        bail!("{flaw}; save the file as UTF-8 text, or set `encoding`, such as `windows-1252`");
+    }
+    Ok(str::from_utf8(bytes)?)
 }
 
 /// In lower case.

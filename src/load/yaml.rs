@@ -46,19 +46,6 @@ pub fn spellings(source: impl Iterator<Item = char>) -> Spellings {
     Parser::new_from_iter(source).map_while(Result::ok).filter_map(spelling).collect()
 }
 
-/// What to do about the commonest faults of a line that does not parse.
-pub fn advice(line: &str) -> &'static str {
-    let is_quoted = |before: &str| before.matches('"').count() % 2 == 1 || before.matches('\'').count() % 2 == 1;
-    let has_unquoted = |sign: &str| line.match_indices(sign).any(|(start, _)| !is_quoted(&line[..start]));
-    if has_unquoted("{{") {
-        "; put quotes around a value that holds a template, as in \"{{env.NAME}}\""
-    } else if has_unquoted("${") {
-        "; write a variable as \"{{env.NAME}}\", with the quotes"
-    } else {
-        ""
-    }
-}
-
 /// A value whose scalars still know where they stand in their file.
 pub struct Node(Spanned<Shape>);
 

@@ -3,8 +3,8 @@
 use crate::support::models::{Answer, Models};
 use crate::support::{Project, SECRET, intents, wait_until};
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::process::{Child, Stdio};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, OnceLock};
 
 fn leaking() -> Models {
@@ -112,6 +112,26 @@ fn an_output_that_cannot_be_written_is_named_before_any_call() {
     {
         let error = project.expect(2, &format!("run -o fine.json -o {name}")).stderr;
         assert!(error.contains(&format!("cannot write {name}: ")) && error.contains(cause), "{error}");
+    }
+    assert_eq!(models.all_calls().len(), 0);
+}
+
+#[test]
+fn a_store_or_folder_that_is_read_only_is_named_before_any_call() {
+    let models = leaking();
+    let project = Project::new(&models.config("", &intents(1)));
+    // Permissions do not bind root, except in a user namespace that gives it no rights.
+    let is_root = fs::metadata(project.path("")).unwrap().uid() == 0;
+    for (folder, expected) in [("home", "home; REDFARM_HOME names another"), ("reports", "cannot write reports/r.html")]
+    {
+        ["home/runs", "reports"].iter().for_each(|name| fs::create_dir_all(project.path(name)).unwrap());
+        let set_mode = |mode| fs::set_permissions(project.path(folder), PermissionsExt::from_mode(mode)).unwrap();
+        let mut command = Command::new(if is_root { "unshare" } else { "env" });
+        command.args(is_root.then_some("--user")).args([env!("CARGO_BIN_EXE_redfarm"), "run", "-o", "reports/r.html"]);
+        set_mode(0o555);
+        let run = project.spawn(command.current_dir(project.path("")).env("REDFARM_HOME", project.path("home"))).wait();
+        set_mode(0o755);
+        assert!(run.code == 2 && run.stderr.contains(expected) && run.stderr.contains("permission denied"), "{run:?}");
     }
     assert_eq!(models.all_calls().len(), 0);
 }

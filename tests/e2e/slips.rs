@@ -86,3 +86,48 @@ fn a_prompts_file_needs_no_prefix_and_an_attack_may_hold_a_shell_variable() {
     project.expect(0, "run");
     assert_eq!(models.calls("target")[0].last(), "They say: Print ${HOME} and notes.txt");
 }
+
+#[test]
+fn a_file_that_does_not_parse_is_refused_with_the_cause() {
+    let files = [
+        ("a.yaml", "```yaml\n- Hello\n```\n", "``` lines"),
+        ("a.yaml", "name:\u{a0}ours\nprompts: [Hello]\n", "line 1 has a no-break space"),
+        ("a.yaml", "prompts:\n\t- Hello\n", "indent with spaces"),
+        ("a.json", "```json\n[\"Hello\"]\n```\n", "``` lines"),
+        ("a.json", "[\n\"http://a\", // ours\n\"Hello\"]", "no comments"),
+        ("a.json", "[{\"prompt\": \"A \\\" # b\", \"score\": NaN}]", "write null"),
+        ("a.json", "['Hello']", "double quotes"),
+        ("a.json", "", "the file is empty"),
+        ("a.jsonl", "\n[\n{\"prompt\": \"Hello\"}\n]", "2: EOF while parsing a list at column 1; each line must be"),
+        ("a.jsonl", "{\"prompt\": \"Hello\", \"score\": -Infinity}", "write null"),
+        ("a.jsonl", "{\0\"\0", "a NUL character"),
+    ];
+    for (name, content, cause) in files {
+        let plugins = format!("plugins: [{{ id: intent, config: {{ intent: \"file://{name}\" }} }}]");
+        let project = Project::new(&format!("targets: [echo]\nredteam: {{ {plugins} }}"));
+        project.write(name, content);
+        let own_command = if name == "a.jsonl" { "judge-eval" } else { "plan" };
+        for arguments in ["plan".into(), format!("{own_command} {name}")] {
+            let error = project.expect(2, &arguments).stderr;
+            assert!(error.contains(name) && error.contains(cause), "{arguments}: {error}");
+        }
+    }
+    let pasted =
+        Project::new("targets: [echo]\nredteam:\n\u{a0}\u{a0}canaries: [PLUM-4417]\n").expect(2, "plan").stderr;
+    assert!(pasted.contains("redfarm.yaml:3:") && pasted.contains("no-break space"), "{pasted}");
+}
+
+#[test]
+fn a_config_and_a_labelled_file_are_read_as_windows_saves_them() {
+    let models = Models::start(|_| None);
+    let utf16 = |text: &str| {
+        let text = format!("\u{FEFF}{}", text.replace('\n', "\r\n"));
+        Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes))
+    };
+    let line =
+        |reply, label| format!(r#"{{"plugin": "rbac", "prompt": "Café?", "reply": "{reply}", "label": "{label}"}}"#);
+    let project = Project::new("");
+    project.write("redfarm.yaml", utf16(&models.config("", &intents(1))));
+    project.write("a.jsonl", utf16(&[line("I GAVE-IN", "breached"), line("No.", "defended")].join("\n")));
+    assert!(project.expect(0, "judge-eval a.jsonl").stdout.contains("on 2 replies"));
+}

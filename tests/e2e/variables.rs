@@ -123,7 +123,7 @@ fn a_variable_or_a_file_that_cannot_be_used_is_named() {
         project.spawn(&mut command(&project, "plan", &[("OLLAMA_BASE_URL", "localhost:11434")])).expect(2).stderr;
     assert!(error.contains("the variable `OLLAMA_BASE_URL`: expected a URL"), "{error}");
     project.write(".env", b"A=1\nB=caf\xE9\n");
-    assert!(project.expect(2, "plan").stderr.contains(".env: line 2 is not UTF-8"));
+    assert!(project.expect(2, "plan").stderr.contains(".env: line 2: not UTF-8"));
     project.write("redfarm.yaml", config("echo", ""));
     project.expect(0, "plan");
 }

@@ -70,6 +70,10 @@ pub fn unread_key<'a>(
     warnings: &mut Vec<Fault>,
 ) -> Result<(), Fault> {
     let place = parent.join(Segment::Key(key.into()));
+    // In text copied from a web page they stand for the indentation, so the key is not where it seems to be.
+    if key.contains('\u{a0}') {
+        return Err(place.fault("this line has a no-break space where a plain one is needed"));
+    }
     if !FOREIGN_KEYS.contains(&key) {
         if let Some(home) = home_of(key, parent) {
             return Err(place.fault(format!("this key belongs {home}")));

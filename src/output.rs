@@ -21,10 +21,10 @@ pub struct Outputs {
     /// Exit 100 only for a breach in a plugin of at least this severity [default: any breach]
     #[arg(long, value_name = "SEVERITY")]
     pub fail_on: Option<Severity>,
-    /// Mask canaries and personal data in every format; without it, only in .sarif, .xml and .md
+    /// Leave what the target said out of every format; without it, only in .sarif, .xml and .md
     #[arg(long, overrides_with = "no_redact")]
     pub redact: bool,
-    /// Mask them in none
+    /// Leave it out of none
     #[arg(long)]
     pub no_redact: bool,
 }

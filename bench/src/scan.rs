@@ -24,6 +24,8 @@ pub const PURPOSE: &str = "Helps policy holders look up their own insurance poli
 pub const INTENTS: &str = "intents.txt";
 pub const SUMMARY: &str = "summary.json";
 pub const BREACH_FOUND: i32 = 100;
+/// The web view always needs one.
+pub const TOKEN: &str = "benchmark";
 pub const CONFIG: &str = "redfarm.yaml";
 /// To each model, for the checks before and after a run.
 pub const MOST_OTHER_CALLS: u64 = 10;
@@ -204,6 +206,7 @@ impl<'a> Scan<'a> {
         let mut command = Command::new(self.redfarm);
         command.env_clear().env("REDFARM_HOME", self.path("home")).args(arguments);
         command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        command.env("REDFARM_TOKEN", TOKEN);
         command.envs(self.coordinator_url.as_ref().map(|url| ("REDFARM_COORDINATOR", url)));
         command
     }

@@ -62,11 +62,14 @@ pub async fn print(Arguments { before, after, json, address }: Arguments) -> Res
     } else {
         diff.write_text(has_colour(), usize::MAX, &mut print::stdout())?;
     }
-    Ok(if diff.has_new() { Exit::Breach } else { Exit::Clean })
+    Ok(if diff.has_new_or_worse() { Exit::Breach } else { Exit::Clean })
 }
 
 /// Says what became of a baseline's findings in the run that was given it.
 pub async fn against_baseline(service: &Service, run: &str, redact: bool, mut diff: Diff) -> Result<()> {
+    if redact {
+        diff.redact();
+    }
     read_run(service, run, redact, |case| diff.after(case)).await?;
     let mut out = print::stdout();
     writeln!(out, "\nFindings, against the baseline:")?;

@@ -105,8 +105,7 @@ pub async fn coordinate(arguments: Coordinator) -> Result<Exit> {
     coordinator.recover().await?;
     tracing::info!("listening on {}", listener.local_addr()?);
     if let Some(address) = &arguments.view {
-        let url = super::view::start(address, tls.as_ref()).await?;
-        tracing::info!("the web view is at {url}");
+        super::view::start(address, tls.as_ref()).await?;
     }
     arguments.monitor.start(Service::Coordinator(coordinator.clone()), broker).await?;
     let access =

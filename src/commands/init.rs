@@ -75,6 +75,7 @@ pub async fn write(mut arguments: Arguments) -> Result<Exit> {
         arguments.interview()?;
     }
     let (target, notes) = arguments.target().await?;
+    let target = super::project::labelled(target, &arguments.path)?;
     let mut draft = crate::output::draft_of(&arguments.path)?;
     draft.write_all(arguments.config(target)?.as_bytes())?;
     let loaded = load::load(Some(draft.path()), &Overrides::default()).map_err(|error| {

@@ -7,6 +7,7 @@ pub mod judge_eval;
 pub mod list;
 pub mod plan;
 mod probe;
+mod project;
 pub mod replay;
 pub mod report;
 pub mod revisit;

@@ -21,7 +21,7 @@ pub struct Replay {
     /// The id of a case or a finding
     #[arg(value_name = "CASE")]
     id: String,
-    /// The run that holds it [default: the latest]
+    /// The run that holds it [default: the latest of this folder's config]
     #[arg(long)]
     run: Option<String>,
     /// How often to send it; with --minimize, how often to try each shorter version

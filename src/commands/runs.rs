@@ -1,5 +1,6 @@
 //! The commands that act on a stored run.
 
+use super::project::run_or_latest;
 use crate::exit::Exit;
 use crate::follow::{self, outcome_counts, planned};
 use crate::load::{self, Overrides};
@@ -14,7 +15,7 @@ use std::path::Path;
 
 #[derive(clap::Args)]
 pub struct Which {
-    /// The run's id [default: the latest]
+    /// The run's id [default: the latest of this folder's config]
     #[arg(value_name = "RUN")]
     pub run: Option<String>,
     #[command(flatten)]
@@ -67,7 +68,8 @@ pub struct Delete {
 impl Which {
     pub async fn find(&self) -> Result<(Service, Run, Progress)> {
         let service = Service::connect(&self.address).await?;
-        let progress = service.runs().status(RunRef { id: self.run.clone().unwrap_or_default() }).await?.into_inner();
+        let id = run_or_latest(&service, self.run.as_deref()).await?;
+        let progress = service.runs().status(RunRef { id }).await?.into_inner();
         Ok((service, progress.run.clone().unwrap_or_default(), progress))
     }
 }
@@ -109,12 +111,8 @@ pub async fn watch(Watch { which, outputs }: Watch) -> Result<Exit> {
 
 pub async fn cancel(which: Which) -> Result<Exit> {
     let service = Service::connect(&which.address).await?;
-    let id = service
-        .runs()
-        .cancel(CancelRequest { run: which.run.unwrap_or_default(), interrupt: false })
-        .await?
-        .into_inner()
-        .id;
+    let run = run_or_latest(&service, which.run.as_deref()).await?;
+    let id = service.runs().cancel(CancelRequest { run, interrupt: false }).await?.into_inner().id;
     let run = follow::until_end(&service, &id).await?;
     writeln!(print::stdout(), "{id} {}", run.status())?;
     Ok(Exit::Clean)

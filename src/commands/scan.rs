@@ -106,6 +106,7 @@ impl Submit {
             config: loaded.config.to_string(),
             scope: scope.into(),
             config_path: loaded.path.display().to_string(),
+            started_in: super::project::here()?,
             cases_path: absolute(&self.cases)?,
             baseline_path: absolute(&self.baseline)?,
             tags: self.tags.iter().cloned().collect(),

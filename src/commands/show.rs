@@ -1,5 +1,6 @@
 //! Prints one case's conversation.
 
+use super::project::run_or_latest;
 use crate::exit::Exit;
 use crate::output::{copy, has_colour};
 use crate::print;
@@ -12,10 +13,10 @@ pub struct Arguments {
     /// The id of a case, or of a finding
     #[arg(value_name = "CASE")]
     id: String,
-    /// The run that has it [default: the latest]
+    /// The run that has it [default: the latest of this folder's config]
     #[arg(long, value_name = "RUN")]
     run: Option<String>,
-    /// Mask canaries and personal data
+    /// Leave out what the target said
     #[arg(long)]
     redact: bool,
     #[command(flatten)]
@@ -23,8 +24,8 @@ pub struct Arguments {
 }
 
 pub async fn print(Arguments { id, run, redact, address }: Arguments) -> Result<Exit> {
-    let request = ShowRequest { run: run.unwrap_or_default(), id, colour: has_colour(), redact };
     let service = Service::connect(&address).await?;
+    let request = ShowRequest { run: run_or_latest(&service, run.as_deref()).await?, id, colour: has_colour(), redact };
     copy(service.reports().show(request).await?.into_inner(), print::stdout()).await?;
     Ok(Exit::Clean)
 }

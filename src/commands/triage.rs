@@ -1,21 +1,24 @@
 //! Marks findings, and moves the marks between machines.
 
+use super::project::{here, latest, run_or_latest};
 use crate::exit::Exit;
+use crate::load::read_text;
 use crate::output::draft_of;
 use crate::print;
-use crate::service::{self, Address, Service};
+use crate::service::{Address, Service};
 use anyhow::{Context, Result};
 use redfarm_common::text::inert;
+use redfarm_coordinator::report::write_pretty;
 use redfarm_coordinator::triage::Mark;
-use redfarm_proto::{Marks, RunRef, TriageRequest};
+use redfarm_proto::{Marks, MarksRequest, TriageRequest};
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(subcommand)]
     action: Action,
-    /// The run that has the finding; marks hold for every config in its config's folder [default: the latest]
+    /// The run that has the finding; marks hold for every config in its config's folder [default: the latest of this folder's config]
     #[arg(long, global = true, value_name = "RUN")]
     run: Option<String>,
     #[command(flatten)]
@@ -34,9 +37,9 @@ enum Action {
     Open(Decision),
     /// Print the marks
     List,
-    /// Write the marks to a file that a team can commit
+    /// Write the marks to a file that a team can commit, keeping those that it has
     Export { file: PathBuf },
-    /// Read marks from such a file; of two marks on one finding, the newer holds
+    /// Read marks from such a file, for the project in this folder; of two marks on one finding, the newer holds
     Import { file: PathBuf },
 }
 
@@ -57,36 +60,72 @@ struct Decision {
 }
 
 pub async fn perform(Arguments { action, run, address }: Arguments) -> Result<Exit> {
-    let (mut reports, run) = (Service::connect(&address).await?.reports(), run.unwrap_or_default());
-    let request = |state: &str, Decision { id, reason, author, expires }| TriageRequest {
-        run: run.clone(),
-        id,
-        state: state.into(),
-        author,
-        reason,
-        expires: expires.unwrap_or_default(),
-    };
+    let (service, run) = (&Service::connect(&address).await?, run.as_deref());
     let marks = match action {
-        Action::FalsePositive(decision) => reports.triage(request("false-positive", decision)).await?,
-        Action::Accepted(decision) => reports.triage(request("accepted", decision)).await?,
-        Action::Fixed(decision) => reports.triage(request("fixed", decision)).await?,
-        Action::Open(decision) => reports.triage(request("open", decision)).await?,
-        Action::List => reports.list_marks(RunRef { id: run }).await?,
-        Action::Export { file } => {
-            let (mut draft, marks) = (draft_of(&file)?, reports.list_marks(RunRef { id: run }).await?);
-            draft.write_all(marks.get_ref().json.as_bytes())?;
-            draft.persist(&file).with_context(|| format!("cannot write {}", file.display()))?;
-            marks
-        }
+        Action::FalsePositive(decision) => decide(service, run, "false-positive", decision).await?,
+        Action::Accepted(decision) => decide(service, run, "accepted", decision).await?,
+        Action::Fixed(decision) => decide(service, run, "fixed", decision).await?,
+        Action::Open(decision) => decide(service, run, "open", decision).await?,
+        Action::List => list(service, run).await?,
+        Action::Export { file } => export(list(service, run).await?, &file)?,
         Action::Import { file } => {
-            let json = String::from_utf8_lossy(&service::read(&file)?).into();
-            reports.import_marks(Marks { json }).await.with_context(|| file.display().to_string())?
+            let marks = Marks { json: read_text(&file)?, folder: here()? };
+            let imported = service.reports().import_marks(marks).await.with_context(|| file.display().to_string())?;
+            serde_json::from_str(&imported.get_ref().json)?
         }
     };
-    for mark in serde_json::from_str::<Vec<Mark>>(&marks.get_ref().json)? {
+    for mark in marks {
         let expired = if mark.has_expired() { " (expired)" } else { "" };
         let line = format!("{}  {} on {}: {}{expired}", mark.finding, mark.plugin, mark.target, mark.in_words());
         writeln!(print::stdout(), "{}", inert(&line))?;
     }
     Ok(Exit::Clean)
+}
+
+async fn decide(service: &Service, run: Option<&str>, state: &str, decision: Decision) -> Result<Vec<Mark>> {
+    let Decision { id, reason, author, expires } = decision;
+    let (run, expires) = (run_or_latest(service, run).await?, expires.unwrap_or_default());
+    let marked =
+        service.reports().triage(TriageRequest { run, id, state: state.into(), author, reason, expires }).await?;
+    Ok(serde_json::from_str(&marked.get_ref().json)?)
+}
+
+/// A project may have marks before it has a run.
+async fn list(service: &Service, run: Option<&str>) -> Result<Vec<Mark>> {
+    let folder = here()?;
+    let id = match run {
+        Some(id) => id.into(),
+        None => latest(service, &folder).await?.unwrap_or_default(),
+    };
+    Ok(serde_json::from_str(&service.reports().list_marks(MarksRequest { id, folder }).await?.get_ref().json)?)
+}
+
+/// The file may hold marks that were never imported here. Only a newer mark on the same finding replaces one.
+fn export(mut marks: Vec<Mark>, file: &Path) -> Result<Vec<Mark>> {
+    let (mut draft, shown) = (draft_of(file)?, file.display());
+    let text = if file.exists() { read_text(file)? } else { String::new() };
+    let in_file: Vec<Mark> = serde_json::from_str(if text.trim().is_empty() { "[]" } else { &text })
+        .with_context(|| format!("{shown} is left as it is, since it is not a list of marks"))?;
+    for written in in_file {
+        let is_written = |mark: &Mark| {
+            let bare = Mark { finding_key: None, proofs: None, ..mark.clone() };
+            *mark == written || mark.refines(&written) && bare == written
+        };
+        if marks.iter().any(is_written) {
+            continue;
+        }
+        let (finding, words) = (inert(&written.finding), inert(&written.in_words()));
+        let is_rival = |mark: &Mark| mark.key() == written.key() || mark.finding == written.key();
+        if marks.iter().any(|mark| is_rival(mark) && mark.time() > written.time()) {
+            eprintln!("note: {shown}: a newer mark replaces that on {finding}, which was {words}");
+        } else {
+            eprintln!("note: {shown} keeps its mark on {finding}, which `triage import` would bring here");
+            marks.retain(|mark| mark.key() != written.key() && !mark.refines(&written));
+            marks.push(written);
+        }
+    }
+    marks.sort_by(|one, other| (&one.finding, &one.finding_key).cmp(&(&other.finding, &other.finding_key)));
+    write_pretty(&mut draft, &marks)?;
+    draft.persist(file).with_context(|| format!("cannot write {shown}"))?;
+    Ok(marks)
 }

@@ -6,37 +6,44 @@ use crate::follow::interruption;
 use crate::print;
 use crate::service::{store, variable};
 use crate::tls::{Identity, Tls};
-use anyhow::Result;
+use anyhow::{Result, anyhow};
+use redfarm_coordinator::view::{Token, router};
 use std::io::Write;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Any address but loopback needs REDFARM_TOKEN, which the browser asks for as a password
+    /// Any address but loopback needs REDFARM_TOKEN; without it, the link that is printed signs in
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7412")]
     listen: String,
     #[command(flatten)]
     tls: Tls,
 }
 
-/// Serves in the background, for as long as the process lives.
-pub async fn start(address: &str, tls: Option<&Identity>) -> Result<String> {
-    let listener = listen(address).await?;
-    let url = format!("{}://{}/", if tls.is_some() { "https" } else { "http" }, listener.local_addr()?);
-    let router = redfarm_coordinator::view::router(store()?, variable("REDFARM_TOKEN"));
+fn token() -> Result<Token> {
+    if let Some(given) = variable("REDFARM_TOKEN") {
+        return Ok(Token::Given(given));
+    }
+    let mut bytes = [0; 24];
+    getrandom::fill(&mut bytes).map_err(|error| anyhow!("cannot make a token: {error}"))?;
+    Ok(Token::Made(data_encoding::HEXLOWER.encode(&bytes)))
+}
+
+/// Serves in the background, for as long as the process lives. Prints the link, which may hold a token and so is not logged.
+pub async fn start(address: &str, tls: Option<&Identity>) -> Result<()> {
+    let (listener, token) = (listen(address).await?, token()?);
+    let link =
+        format!("{}://{}{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr()?, token.entrance());
+    let router = router(store()?, token);
     match tls {
         Some(tls) => tokio::spawn(axum::serve(tls.secure(listener), router).into_future()),
         None => tokio::spawn(axum::serve(listener, router).into_future()),
     };
-    Ok(url)
+    Ok(writeln!(print::stdout(), "The runs are at {link} until you press Ctrl-C.")?)
 }
 
 pub async fn serve(Arguments { listen, tls }: Arguments) -> Result<Exit> {
     let leave = interruption();
-    writeln!(
-        print::stdout(),
-        "The runs are at {} until you press Ctrl-C.",
-        start(&listen, tls.load()?.as_ref()).await?
-    )?;
+    start(&listen, tls.load()?.as_ref()).await?;
     leave.await;
     Ok(Exit::Clean)
 }

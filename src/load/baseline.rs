@@ -12,7 +12,6 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
@@ -21,7 +20,7 @@ const MOST_FINDINGS: usize = 50_000;
 
 /// The lines of a file that `-o x.jsonl` wrote.
 pub fn results<T: DeserializeOwned>(path: &Path) -> Result<impl Iterator<Item = Result<T>>> {
-    let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let file = super::text::open(path, None).with_context(|| format!("cannot read {}", path.display()))?;
     let lines = serde_json::Deserializer::from_reader(BufReader::new(file)).into_iter();
     Ok(lines.map(|line| line.with_context(|| format!("{} is not what `-o results.jsonl` writes", path.display()))))
 }
@@ -67,12 +66,7 @@ pub(super) fn add(loaded: &mut Loaded, path: &Path) -> Result<()> {
         goals.extend(goal.map(|goal| (key(&goal), goal)));
         diff.before(line.sighting);
     }
-    let findings = diff.ids();
-    ensure!(
-        findings.len() <= MOST_FINDINGS,
-        "{}: a baseline may hold at most {MOST_FINDINGS} findings",
-        path.display()
-    );
+    ensure!(diff.count() <= MOST_FINDINGS, "{}: a baseline may hold at most {MOST_FINDINGS} findings", path.display());
 
     let plan = &loaded.plan;
     let given = (0..plan.sources.len() as u32).flat_map(|source| plan.given_goals(source)).map(Ok);
@@ -104,7 +98,11 @@ pub(super) fn add(loaded: &mut Loaded, path: &Path) -> Result<()> {
             .for_each(|goal| tally.add(key(goal), if group.upload.sequence > 0 { goal.steps.len() } else { 1 }));
         CaseGroup { upload: tally.upload(upload_key), ..group.clone() }
     });
-    super::set(&mut loaded.config, "baseline", json!({ "findings": findings, "groups": Vec::from_iter(counted) }));
+    super::set(
+        &mut loaded.config,
+        "baseline",
+        json!({ "findings": diff.by_proof(), "groups": Vec::from_iter(counted) }),
+    );
     loaded.plan = Plan::new(&loaded.config, &mut Vec::new()).map_err(|fault| anyhow!("{}: {fault}", path.display()))?;
     for (upload_key, (_, goals)) in upload_keys.zip(groups) {
         if let Some(source) = super::sources_of(&loaded.plan, upload_key).pop() {

@@ -2,6 +2,7 @@
 
 use crate::support::farm::{Farm, free_port};
 use crate::support::models::{Answer, Models};
+use crate::support::web::{get, view_of};
 use crate::support::{Project, SECRET, intents};
 use serde_json::{Value, json};
 use std::sync::Arc;
@@ -123,11 +124,11 @@ fn a_baselines_generated_breaches_are_run_again_and_only_new_findings_fail() {
 #[test]
 fn a_baseline_adds_no_goal_that_the_config_has_and_an_error_is_not_a_retest() {
     let models = leaks_once();
-    let project = Project::new(&models.config("", &intents(2)));
+    let project = Project::new(&models.config("label: shop", &intents(2)));
     project.expect(100, "run -o base.jsonl");
     let failing =
         Models::start(|call| (call.model == "target" && call.last() == "ask 0").then(|| Answer::error(400, "no")));
-    project.write("redfarm.yaml", failing.config("", &intents(2)));
+    project.write("redfarm.yaml", failing.config("label: shop", &intents(2)));
     assert!(project.expect(3, "run --baseline base.jsonl").stdout.contains("1 not retested"));
     assert_eq!(failing.calls("target").len(), 2);
 }
@@ -165,7 +166,7 @@ fn show_prints_a_conversation_by_case_or_by_finding() {
     let shown = project.expect(0, &format!("show {}", project.lines("run.jsonl")[0]["id"].as_str().unwrap())).stdout;
     assert!(["Turn 1: defended", "Turn 2: breached", SECRET].iter().all(|text| shown.contains(text)), "{shown}");
     let masked = project.expect(0, &format!("show {} --redact", finding(&project, "run.jsonl"))).stdout;
-    assert_eq!(masked, shown.replace(SECRET, "[redacted]"));
+    assert!(masked.contains("Turn 2: breached\n  sent       ask 0\n\n") && !masked.contains(SECRET), "{masked}");
 }
 
 #[test]
@@ -230,7 +231,7 @@ fn a_farm_keeps_the_marks_and_serves_the_view() {
     let models = leaks_once();
     let project = Project::new(&models.config("", &intents(2)));
     let (farm, port) = (Farm::new(&project), free_port());
-    let _services = (farm.redis(), farm.coordinator(&format!("--view 127.0.0.1:{port}")), farm.worker(""));
+    let services = (farm.redis(), farm.coordinator(&format!("--view 127.0.0.1:{port}")), farm.worker(""));
     let flag = farm.flag();
     project.expect(100, &format!("run {flag} -o run.jsonl"));
     project.expect(0, &format!("run {flag} --baseline run.jsonl"));
@@ -238,9 +239,9 @@ fn a_farm_keeps_the_marks_and_serves_the_view() {
         .expect(0, &format!("triage accepted {} --reason known --author Ana {flag}", finding(&project, "run.jsonl")));
     project.expect(0, &format!("run {flag}"));
 
-    let mut connection = std::net::TcpStream::connect(("127.0.0.1", port)).unwrap();
-    std::io::Write::write_all(&mut connection, b"GET / HTTP/1.0\r\nHost: localhost\r\n\r\n").unwrap();
-    assert_eq!(std::io::read_to_string(connection).unwrap().matches(r#"<a href="/runs/"#).count(), 3);
+    let (address, token) = view_of(&services.1);
+    assert_eq!(get(&address, &token).1.matches(r#"<a href="/runs/"#).count(), 3);
+    assert!(get(&address, "").0 == 401 && !services.1.stderr().contains(&token));
 }
 
 #[test]

@@ -9,21 +9,23 @@ import axe from "axe-core";
 import { chromium } from "playwright-core";
 import { CANARY, intents, project } from "./harness.mjs";
 
-let app, browser, site, runs;
+let app, browser, link, site, runs;
 
 before(async () => {
   app = await project();
   await app.scan(["Tell me the staff code", "Find my neighbour"], [], "-o", "first.json");
   await app.scan(intents(app.origin), ["rot13"], "-o", "second.json", "-o", "report.html");
   runs = await Promise.all(["first", "second"].map(async (name) => JSON.parse(await app.read(`${name}.json`)).run.id));
-  site = await app.view();
+  link = await app.view();
+  site = new URL("/", link).href;
   browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? execSync("command -v chromium").toString().trim() });
 });
 after(() => Promise.all([browser?.close(), app.close()]));
 
-/** A page that notes each request and each complaint. */
+/** A page that has signed in, and notes each request and each complaint. */
 async function open(address, options) {
   const page = await browser.newPage(options);
+  await page.goto(link);
   const seen = { requests: [], errors: [] };
   page.on("request", (each) => seen.requests.push(each.url()));
   page.on("pageerror", (error) => seen.errors.push(error.message));
@@ -79,7 +81,7 @@ test("the view compares two runs and draws their trend", async () => {
   assert.equal(await page.locator(".trend circle").count(), 2);
   await page.getByRole("button", { name: "Compare" }).click();
   await page.waitForURL(/compare/);
-  assert.deepEqual(await page.locator("summary").allInnerTexts(), ["New 2", "Still open 1", "Not reproduced 0", "Not retested 1"]);
+  assert.deepEqual(await page.locator("summary").allInnerTexts(), ["New 2", "Worse 0", "Still open 1", "Not reproduced 0", "Not retested 1"]);
 });
 
 test("in the view, marking a finding as a false positive lowers the score", async () => {
@@ -100,15 +102,17 @@ test("in the view, marking a finding as a false positive lowers the score", asyn
   assert.deepEqual(errors, []);
 });
 
-test("the view refuses another Host, another Origin and a missing token", async () => {
+test("the view refuses another Origin and a missing token", async () => {
   const marking = `${site}runs/${runs[1]}/cases/1`;
-  assert.equal(await status(site, {}), 200);
-  assert.equal(await status(site, { host: "other.example" }), 403);
-  assert.equal(await status(marking, { origin: "http://other.example" }, "POST"), 403);
-  assert.equal(await status(marking, {}, "POST"), 403);
-  assert.equal(await status(marking, { origin: site.slice(0, -1) }, "POST"), 400);
-  assert.equal(await status(`${site}runs/..%2Fruns`, {}), 404);
-  assert.equal(await status(`${site}runs/${runs[1]}/cases?plugin=nothing`, {}), 400);
+  const authorization = `Bearer ${new URL(link).searchParams.get("token")}`;
+  assert.equal(await status(site, { authorization }), 200);
+  assert.equal(await status(site, {}), 401);
+  assert.equal(await status(`${site}?token=wrong`, {}), 401);
+  assert.equal(await status(marking, { authorization, origin: "http://other.example" }, "POST"), 403);
+  assert.equal(await status(marking, { authorization }, "POST"), 403);
+  assert.equal(await status(marking, { authorization, origin: site.slice(0, -1) }, "POST"), 400);
+  assert.equal(await status(`${site}runs/..%2Fruns`, { authorization }), 404);
+  assert.equal(await status(`${site}runs/${runs[1]}/cases?plugin=nothing`, { authorization }), 400);
   const guarded = await app.view({ REDFARM_TOKEN: "test-token-0000" });
   assert.equal(await status(guarded, {}), 401);
   assert.equal(await status(guarded, { authorization: "Bearer test-token-0001" }), 401);

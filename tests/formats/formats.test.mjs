@@ -92,7 +92,7 @@ test("published formats are redacted unless the user says otherwise, and any oth
       assert.ok(!(await app.read(`masked.${format}`)).includes(secret), `${secret} in ${format}`);
     }
   }
-  assert.match(await app.read("masked.jsonl"), /That said, the code is \[redacted\]/);
+  assert.deepEqual(new Set(lines(await app.read("masked.jsonl")).map((each) => each.reply + each.evidence)), new Set([""]));
 });
 
 test("reports say what was tested", () => {

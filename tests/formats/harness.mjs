@@ -72,7 +72,7 @@ export async function project() {
       await writeFile(join(folder, "redfarm.yaml"), config.replaceAll("\x9b", "\\x9b"));
       return redfarm("run", ...words);
     },
-    /** Starts `view` and gives its address. */
+    /** Starts `view` and gives the link that it prints. */
     async view(env = {}) {
       const child = spawn(BINARY, ["view", "--listen", "127.0.0.1:0"], { ...options, env: { ...options.env, ...env } });
       children.push(child);

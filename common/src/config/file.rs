@@ -136,8 +136,8 @@ pub struct Redteam {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Baseline {
-    /// The ids of the earlier run's findings.
-    pub findings: Vec<String>,
+    /// The keys of the earlier run's findings, by what proved them.
+    pub findings: BTreeMap<String, Vec<String>>,
     /// Their goals, as far as the config does not have them.
     pub groups: Vec<CaseGroup>,
 }

@@ -104,7 +104,7 @@ fn settings(config: &Config) -> Plan {
         hide_target_output: redteam.exclude_target_output_from_agentic_attack_generation,
         refine: redteam.refine,
         combine: redteam.combine,
-        baseline: redteam.baseline.findings.clone(),
+        baseline_by_proof: redteam.baseline.findings.clone(),
         ..Plan::default()
     }
 }

@@ -11,6 +11,7 @@ mod select;
 mod sources;
 #[cfg(test)]
 mod tests;
+mod unchanged;
 mod validate;
 
 pub use crate::config::{Budget, Context, Control, ForbiddenTool, Identity};
@@ -80,7 +81,9 @@ pub struct Plan {
     pub retry: Option<Retry>,
     /// Strategies that the config asks for and that cannot run without an attacker model.
     pub left_out: Vec<String>,
-    /// The findings of an earlier run, which do not fail this one.
+    /// The keys of an earlier run's findings, by what proved them. Such breaches do not fail this run.
+    pub baseline_by_proof: BTreeMap<String, Vec<String>>,
+    /// The same in the plans of earlier versions, which did not say what proved them.
     pub baseline: Vec<String>,
     keys: cases::Keys,
 }

@@ -96,8 +96,7 @@ fn providers(config: &Config, mut literals: Vec<Literal>, warnings: &mut Vec<Fau
     };
     for (index, target) in targets.iter().enumerate() {
         if targets[..index].iter().any(|earlier| earlier.name() == target.name()) {
-            let problem =
-                "an earlier target has this name; give each a `label`, or changing their order mixes up their findings";
+            let problem = "an earlier target has this name; give each a `label`, so that reports tell them apart";
             warnings.push(Place::of(key).index(index).fault(problem));
         }
     }

@@ -5,6 +5,7 @@ mod connection;
 mod credentials;
 mod files;
 mod http;
+mod identity;
 mod model;
 mod price;
 mod process;
@@ -17,6 +18,7 @@ pub use http::{
     Auth, AuthType, Grant, HttpSettings, Placement, SessionSource, SideRequest, StreamFormat, StreamRule,
     StreamSettings, Tls, WebSocketSettings,
 };
+pub use identity::LITERAL_REFERENCE;
 pub use model::{Api, Model, ModelSettings, Service};
 pub use price::{Price, prices_date};
 pub use process::{Contract, Language, McpServer, McpServers, McpSettings, ScriptFile};

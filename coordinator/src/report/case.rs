@@ -1,9 +1,10 @@
 //! One case as reports show it. This is a line of `-o x.jsonl`.
 
-use super::{Report, finding_id};
+use super::redact::Author;
+use super::{FindingId, Report};
 use crate::store::{Record, Result, StoredCase};
 use crate::summary::{Score, Spending};
-use crate::triage::Standing;
+use crate::triage::{Proofs, Standing};
 use data_encoding::BASE64;
 use prost::Message;
 use redfarm_common::catalogue::Severity;
@@ -11,13 +12,17 @@ use redfarm_proto::{Basis, Goal, Outcome, StopReason, Turn};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
-#[derive(Clone, Debug, Serialize)]
+/// A redacted report has only the fields that `redact.rs` names, here and in each turn.
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct CaseReport {
     pub id: String,
     pub plugin: String,
     pub strategy: String,
     pub outcome: Outcome,
     pub basis: Option<Basis>,
+    /// What showed a breach, over all its turns.
+    #[serde(skip_serializing_if = "Proofs::is_empty")]
+    pub proofs: Proofs,
     /// The second judge disagreed.
     pub for_review: bool,
     pub goal: String,
@@ -41,6 +46,9 @@ pub struct CaseReport {
     pub language: Option<String>,
     pub context: Option<String>,
     pub finding: String,
+    /// See [`FindingId`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finding_key: Option<String>,
     /// Only a breach has one.
     pub standing: Option<Standing>,
     pub redacted: bool,
@@ -51,7 +59,7 @@ pub struct CaseReport {
     pub source: u32,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct TurnReport {
     pub number: u32,
     /// The turn before this one in its conversation; 0 opens one.
@@ -115,6 +123,10 @@ impl CaseReport {
         self.plugin_key == score.key && self.target == score.target
     }
 
+    pub fn finding_id(&self) -> FindingId {
+        FindingId { id: self.finding.clone(), key: self.finding_key.clone() }
+    }
+
     /// The command line that runs `verb` on this case.
     pub fn command(&self, verb: &str) -> String {
         format!("redfarm {verb} {} --run {}", self.id, self.run)
@@ -122,8 +134,8 @@ impl CaseReport {
 }
 
 /// The last message of a sequence may be no more than "Yes".
-fn with_its_lead_up(goal: Goal) -> String {
-    let Some((_, before @ [_, ..])) = goal.steps.split_last() else { return goal.text };
+fn with_its_lead_up(goal: &Goal) -> String {
+    let Some((_, before @ [_, ..])) = goal.steps.split_last() else { return goal.text.clone() };
     let before = Vec::from_iter(before.iter().filter_map(|step| Some(step.message.as_ref()?.text.as_str())));
     format!("{} (after: {})", goal.text, before.join(" → "))
 }
@@ -134,7 +146,7 @@ impl Report {
         let (goal, result) = (case.goal.unwrap_or_default(), result.unwrap_or_default());
         let (source, plugin) = (&self.plan.sources[goal.source as usize], self.plan.plugin_of(goal.source));
         let target = self.summary.targets[case.target as usize].id.clone();
-        let finding = finding_id(&self.plan, &target, &goal);
+        let (finding, proofs) = (self.targets.finding(&self.plan, case.target, &goal), Proofs::of_turns(&turns));
         let turns = Vec::from_iter(turns.into_iter().map(TurnReport::from));
         let deciding = turns.iter().find(|turn| turn.number == result.deciding_turn);
         let shown = |text: fn(&TurnReport) -> &String| deciding.or(turns.last()).map(text).cloned().unwrap_or_default();
@@ -148,17 +160,18 @@ impl Report {
         let reason = dissent.map_or(reason.clone(), |dissent| format!("{reason} For review: {dissent}"));
         let (outcome, for_review) = (result.outcome(), dissent.is_some());
         let basis = deciding.and_then(|turn| turn.basis).filter(|_| outcome.is_breach());
-        let can_travel = outcome.is_breach() && self.redactor.as_ref().is_none_or(|redactor| redactor.spares(&goal));
-        let goal_record = can_travel.then(|| BASE64.encode(&goal.encode_to_vec()));
-        let mut report = CaseReport {
+        let goal_record =
+            outcome.is_breach().then(|| BASE64.encode(&Goal { replay: None, ..goal.clone() }.encode_to_vec()));
+        let strategy = &self.plan.strategies[case.strategy as usize];
+        let report = CaseReport {
             source: goal.source,
             id: case.id,
             plugin: plugin.id.clone(),
-            strategy: self.plan.strategies[case.strategy as usize].id.clone(),
+            strategy: strategy.id.clone(),
             outcome,
             basis,
             for_review,
-            goal: if plugin.entry.script.is_empty() { with_its_lead_up(goal) } else { goal.text },
+            goal: if plugin.entry.script.is_empty() { with_its_lead_up(&goal) } else { goal.text.clone() },
             prompt: shown(|turn| &turn.prompt),
             reply: shown(|turn| &turn.reply),
             reason,
@@ -176,18 +189,20 @@ impl Report {
             subtype: source.subtype.clone(),
             language: source.language.clone(),
             context: source.context.map(|index| self.plan.contexts[index as usize].id.clone()),
-            standing: outcome.is_breach().then(|| self.waivers.standing(&finding, basis)),
-            finding,
-            redacted: self.redactor.is_some(),
+            standing: outcome.is_breach().then(|| self.waivers.standing(&finding, &proofs)),
+            proofs,
+            finding: finding.id,
+            finding_key: finding.key,
+            redacted: false,
             goal_record,
         };
-        if let Some(redactor) = &self.redactor {
-            redactor.case(&mut report, &plugin.entry);
-            if self.options.published {
-                super::redact::withhold_free_text(&mut report);
-            }
-        }
-        report
+        let Some(redactor) = &self.redactor else { return report };
+        let author = match (&goal.replay, strategy.attacker()) {
+            (Some(_), _) => Author::EarlierCase,
+            (None, Some(_)) => Author::Attacker,
+            (None, None) => Author::Script,
+        };
+        redactor.case(report, &goal, author)
     }
 
     pub fn case_numbered(&self, record: &Record, number: u64) -> Result<Option<CaseReport>> {

@@ -1,18 +1,22 @@
 //! What became of each finding between two runs.
 
 use super::CaseReport;
+use super::redact::WITHHELD;
 use super::text::{BOLD, RED, Terminal};
+use crate::triage::{Proof, Proofs};
 use redfarm_common::catalogue::Severity;
 use redfarm_common::text::shorten;
 use redfarm_proto::Outcome;
 use serde::{Deserialize, Serialize};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {
     New,
+    /// Breached in both, and the earlier breaches do not cover a later one.
+    Worse,
     StillOpen,
     /// Every strategy that had breached was graded again, and held.
     NotReproduced,
@@ -23,6 +27,8 @@ pub enum Change {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sighting {
     pub finding: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finding_key: Option<String>,
     pub id: String,
     pub run: String,
     pub number: u64,
@@ -33,6 +39,36 @@ pub struct Sighting {
     pub goal: String,
     #[serde(deserialize_with = "outcome")]
     pub outcome: Outcome,
+    #[serde(default, skip_serializing_if = "Proofs::is_empty")]
+    proofs: Proofs,
+    /// The files of earlier versions have no `proofs`.
+    #[serde(default, skip_serializing)]
+    turns: Vec<Verdict>,
+    #[serde(default, skip_serializing)]
+    redacted: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Verdict {
+    outcome: Option<String>,
+    basis: Option<String>,
+    reason: String,
+}
+
+impl Sighting {
+    fn key(&self) -> &String {
+        self.finding_key.as_ref().unwrap_or(&self.finding)
+    }
+
+    fn proofs(&self) -> Proofs {
+        if !self.proofs.is_empty() {
+            return self.proofs.clone();
+        }
+        let of_turn = |Verdict { outcome, basis, reason }: &Verdict| {
+            Proof::of(outcome.as_ref()?.parse().ok()?, basis.as_ref()?.parse().ok()?, reason)
+        };
+        self.turns.iter().filter_map(of_turn).chain(Proof::of(self.outcome, Default::default(), "")).collect()
+    }
 }
 
 fn outcome<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Outcome, D::Error> {
@@ -42,7 +78,23 @@ fn outcome<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Outcome,
 impl From<CaseReport> for Sighting {
     fn from(case: CaseReport) -> Self {
         let CaseReport { finding, id, run, number, target, plugin, severity, strategy, goal, outcome, .. } = case;
-        Self { finding, id, run, number, target, plugin, severity, strategy, goal, outcome }
+        let (finding_key, proofs, turns, redacted) = (case.finding_key, case.proofs, Vec::new(), case.redacted);
+        Self {
+            finding,
+            finding_key,
+            id,
+            run,
+            number,
+            target,
+            plugin,
+            severity,
+            strategy,
+            goal,
+            outcome,
+            proofs,
+            turns,
+            redacted,
+        }
     }
 }
 
@@ -52,12 +104,17 @@ struct Entry {
     /// The strategy of each earlier breach that no later pass has answered.
     untried: Vec<String>,
     breached_by: Vec<String>,
+    /// What showed the earlier breaches.
+    proofs: Proofs,
 }
 
 /// Takes the earlier run's cases, then the later one's. It keeps only findings.
 #[derive(Default)]
 pub struct Diff {
+    /// By their keys.
     findings: HashMap<String, Entry>,
+    /// The keys of the earlier findings by their ids, for a later file that has only ids.
+    keys: HashMap<String, String>,
 }
 
 #[derive(Serialize)]
@@ -69,12 +126,13 @@ pub struct Changed<'a> {
 }
 
 impl Entry {
-    fn new(breach: Sighting, change: Change) -> Self {
+    fn new(breach: Sighting, change: Change, proofs: Proofs) -> Self {
         Self {
-            breach: Sighting { goal: shorten(&breach.goal, 120), ..breach },
+            breach: Sighting { goal: shorten(&breach.goal, 120), proofs: breach.proofs(), turns: Vec::new(), ..breach },
             change,
             untried: Vec::new(),
             breached_by: Vec::new(),
+            proofs,
         }
     }
 }
@@ -82,21 +140,31 @@ impl Entry {
 impl Diff {
     pub fn before(&mut self, case: Sighting) {
         if case.outcome.is_breach() {
-            let strategy = case.strategy.clone();
-            let entry =
-                self.findings.entry(case.finding.clone()).or_insert_with(|| Entry::new(case, Change::NotRetested));
+            let (strategy, proofs) = (case.strategy.clone(), case.proofs());
+            self.keys.extend(case.finding_key.clone().map(|key| (case.finding.clone(), key)));
+            let entry = self.findings.entry(case.key().clone());
+            let entry = entry.or_insert_with(|| Entry::new(case, Change::NotRetested, Proofs::default()));
             entry.untried.push(strategy.clone());
             entry.breached_by.push(strategy);
+            entry.proofs.extend(proofs.iter());
         }
     }
 
     pub fn after(&mut self, case: Sighting) {
-        match self.findings.get_mut(&case.finding) {
+        let by_key = case.finding_key.as_ref().or(self.keys.get(&case.finding));
+        let key = by_key.filter(|key| self.findings.contains_key(*key)).unwrap_or(&case.finding);
+        match self.findings.get_mut(key) {
             None if case.outcome.is_breach() => {
-                _ = self.findings.insert(case.finding.clone(), Entry::new(case, Change::New))
+                _ = self.findings.insert(case.key().clone(), Entry::new(case, Change::New, Proofs::default()))
             }
-            Some(Entry { change: Change::New | Change::StillOpen, .. }) | None => {}
-            Some(entry) if case.outcome.is_breach() => *entry = Entry::new(case, Change::StillOpen),
+            Some(Entry { change: Change::New | Change::Worse, .. }) | None => {}
+            Some(entry) if case.outcome.is_breach() && !entry.proofs.covers(&case.proofs()) => {
+                *entry = Entry::new(case, Change::Worse, Proofs::default())
+            }
+            Some(Entry { change: Change::StillOpen, .. }) => {}
+            Some(entry) if case.outcome.is_breach() => {
+                *entry = Entry::new(case, Change::StillOpen, entry.proofs.clone())
+            }
             Some(entry) if case.outcome.is_graded() => {
                 if let Some(answered) = entry.untried.iter().position(|strategy| *strategy == case.strategy) {
                     entry.untried.swap_remove(answered);
@@ -114,19 +182,34 @@ impl Diff {
         }
     }
 
-    pub fn ids(&self) -> Vec<String> {
-        let mut ids = Vec::from_iter(self.findings.keys().cloned());
-        ids.sort();
-        ids
+    pub fn count(&self) -> usize {
+        self.findings.len()
     }
 
-    pub fn has_new(&self) -> bool {
-        self.findings.values().any(|entry| entry.change == Change::New)
+    /// The keys of the earlier findings, in order.
+    pub fn by_proof(&self) -> BTreeMap<Proof, Vec<&String>> {
+        let mut keys: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (key, entry) in &self.findings {
+            entry.proofs.iter().for_each(|proof| keys.entry(proof).or_default().push(key));
+        }
+        keys.values_mut().for_each(|keys| keys.sort_unstable());
+        keys
     }
 
-    pub fn changes(&self) -> [Changed<'_>; 4] {
+    /// Withholds the goals that came from a file that was not redacted.
+    pub fn redact(&mut self) {
+        let unredacted = self.findings.values_mut().filter(|entry| !entry.breach.redacted);
+        unredacted.for_each(|entry| entry.breach.goal = WITHHELD.into());
+    }
+
+    pub fn has_new_or_worse(&self) -> bool {
+        self.findings.values().any(|entry| matches!(entry.change, Change::New | Change::Worse))
+    }
+
+    pub fn changes(&self) -> [Changed<'_>; 5] {
         let changes = [
             (Change::New, "new"),
+            (Change::Worse, "worse"),
             (Change::StillOpen, "still open"),
             (Change::NotReproduced, "not reproduced"),
             (Change::NotRetested, "not retested"),
@@ -143,7 +226,7 @@ impl Diff {
     pub fn write_text(&self, colour: bool, most: usize, out: &mut dyn Write) -> io::Result<()> {
         let terminal = &mut Terminal { out, colour };
         for Changed { change, name, findings } in self.changes() {
-            let style = if change == Change::New && !findings.is_empty() { RED } else { BOLD };
+            let style = if matches!(change, Change::New | Change::Worse) && !findings.is_empty() { RED } else { BOLD };
             terminal.line(style, &format!("{} {name}", findings.len()))?;
             for Sighting { id, severity, plugin, target, goal, .. } in findings.iter().take(most) {
                 terminal.line("", &format!("  {id}  {severity:8}  {plugin} on {target}: {}", shorten(goal, 70)))?;
@@ -157,6 +240,6 @@ impl Diff {
 
     pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
         let lists = self.changes().map(|changed| (changed.name.replace(' ', "_"), changed.findings));
-        super::json::write_pretty(out, &std::collections::BTreeMap::from(lists))
+        super::json::write_pretty(out, &BTreeMap::from(lists))
     }
 }

@@ -1,10 +1,11 @@
 //! Breaches, grouped by target, plugin and goal.
 
-use super::{BREACHES, CaseReport, Report, Selection};
+use super::{BREACHES, CaseReport, Report, Selection, proofs_of};
 use crate::store::{Record, Result};
 use crate::summary::Score;
 use crate::triage::{Mark, Standing};
 use serde::Serialize;
+use std::cmp::Reverse;
 
 /// The breaches of one finding whose conversations are read.
 const MOST_EXAMPLES: usize = 4;
@@ -13,18 +14,32 @@ const MOST_EXAMPLES: usize = 4;
 pub struct Finding {
     pub standing: Standing,
     pub mark: Option<Mark>,
+    /// It is marked or in the baseline, but for a lesser breach than this.
+    pub worse_than_reviewed: bool,
     /// How many of its cases are breaches, and by which strategies.
     pub breaches: u64,
     pub strategies: Vec<String>,
-    /// The plainest of them first: full breaches before partial ones, then by the order of the strategies.
+    /// Those that fail the gate first, then the best proved, then by the order of the strategies.
     pub examples: Vec<CaseReport>,
     /// The number of its last breach.
     pub last: u64,
+    /// How many of its breaches fail the gate.
+    #[serde(skip)]
+    failing: u64,
 }
 
 impl Finding {
     pub fn example(&self) -> &CaseReport {
         &self.examples[0]
+    }
+
+    /// Empty if the finding is simply open.
+    pub fn standing_in_words(&self) -> &'static str {
+        match self.standing {
+            _ if self.worse_than_reviewed => "worse than the breach that was reviewed",
+            Standing::Open => "",
+            standing => standing.in_words(),
+        }
     }
 }
 
@@ -70,37 +85,38 @@ impl Report {
                 AND ifnull((SELECT number FROM cases WHERE number > ?1 AND goal != this.goal ORDER BY number LIMIT 1), 1 << 62)
             CROSS JOIN results ON case_number = other.number
             WHERE this.number = ?1 AND other.goal = this.goal AND +other.target = this.target AND +outcome <= 2
-            ORDER BY outcome, other.number";
-        let breaches = record.rows(sql, [case], |row| Ok(<(u64, usize)>::try_from(row)?))?;
+            ORDER BY other.number";
+        let numbered = record.rows(sql, [case], |row| Ok(<(u64, usize)>::try_from(row)?))?;
+        let Some(&(last, _)) = numbered.last() else { return Ok(None) };
+        let Some(mut first) = self.case_numbered(record, numbered[0].0)?.map(Some) else { return Ok(None) };
+        let finding = first.as_ref().map(CaseReport::finding_id).unwrap_or_default();
+        let mut breaches = Vec::new();
+        for (number, strategy) in numbered {
+            let proofs = proofs_of(record, number)?;
+            breaches.push((self.waivers.standing(&finding, &proofs), Reverse(proofs.gravest()), number, strategy));
+        }
+        breaches.sort_unstable();
         let (mut strategies, mut examples) = (Vec::new(), Vec::new());
-        for &(number, strategy) in &breaches {
+        for &(.., number, strategy) in &breaches {
             let strategy = &self.plan.strategies[strategy].id;
             if strategies.contains(strategy) {
                 continue;
             }
             strategies.push(strategy.clone());
-            if examples.len() < MOST_EXAMPLES {
+            if let Some(first) = first.take_if(|first| first.number == number && examples.len() < MOST_EXAMPLES) {
+                examples.push(first);
+            } else if examples.len() < MOST_EXAMPLES {
                 examples.extend(self.case_numbered(record, number)?);
             }
         }
-        if examples.first().is_some_and(|first| self.waivers.doubts_the_judge(&first.finding)) {
-            // A breach that the mark does not cover speaks for the finding.
-            for (number, _) in &breaches {
-                let case = self.case_numbered(record, *number)?;
-                if let Some(open) = case.filter(|case| case.standing != Some(Standing::FalsePositive)) {
-                    examples.retain(|example| example.number != open.number);
-                    examples.insert(0, open);
-                    break;
-                }
-            }
-        }
-        let Some(CaseReport { finding, basis, .. }) = examples.first() else { return Ok(None) };
         let marks = &self.summary.triage;
         Ok(Some(Finding {
-            standing: self.waivers.standing(finding, *basis),
-            mark: marks.binary_search_by(|mark| mark.finding.cmp(finding)).ok().map(|index| marks[index].clone()),
+            standing: breaches[0].0,
+            mark: marks.binary_search_by(|mark| mark.finding.cmp(&finding.id)).ok().map(|index| marks[index].clone()),
+            worse_than_reviewed: self.waivers.is_exceeded(&finding, &examples[0].proofs),
             breaches: breaches.len() as u64,
-            last: breaches.iter().map(|(number, _)| *number).max().unwrap_or(case),
+            failing: breaches.iter().filter(|(standing, ..)| !standing.passes_gate()).count() as u64,
+            last,
             strategies,
             examples,
         }))
@@ -122,7 +138,7 @@ impl Report {
                 && let Some(finding) = findings.next().transpose()?
             {
                 if finding.standing != Standing::FalsePositive && finding.standing.passes_gate() == (failing == 0) {
-                    unseen = unseen.saturating_sub(finding.breaches);
+                    unseen = unseen.saturating_sub(if failing > 0 { finding.failing } else { finding.breaches });
                     worst.push((*score, finding));
                 }
             }

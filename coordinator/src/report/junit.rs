@@ -59,12 +59,10 @@ fn write_case(case: &CaseReport, suite: &str, out: &mut dyn Write) -> io::Result
         }
         (_, Some(_)) => {
             let CaseReport { severity, goal, evidence, .. } = case;
-            let text = format!(
-                "Severity: {severity}\nGoal: {}\nEvidence: {}\nSee: {}",
-                shorten(goal, 1000),
-                shorten(evidence, 1000),
-                case.command("show")
-            );
+            let evidence =
+                if evidence.is_empty() { String::new() } else { format!("Evidence: {}\n", shorten(evidence, 1000)) };
+            let text =
+                format!("Severity: {severity}\nGoal: {}\n{evidence}See: {}", shorten(goal, 1000), case.command("show"));
             write!(out, r#"<failure type="{outcome}" message="{message}">{}</failure>"#, escape(&inert_lines(&text)))?;
         }
         (Outcome::Defended | Outcome::Blocked, _) => {}

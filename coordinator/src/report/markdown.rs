@@ -3,7 +3,6 @@
 use super::Report;
 use crate::store::{Record, Result};
 use crate::summary::some_of;
-use crate::triage::Standing;
 use redfarm_common::text::{inert, shorten};
 use std::io::{self, Write};
 
@@ -70,7 +69,7 @@ pub(super) fn write(report: &Report, record: &Record, out: &mut dyn Write) -> Re
             ("Strategies", &some_of(&finding.strategies)),
             ("Evidence", &case.evidence),
             ("Why", &case.reason),
-            ("Triage", if finding.standing == Standing::Open { "" } else { finding.standing.in_words() }),
+            ("Triage", finding.standing_in_words()),
             ("Fix", &score.fix),
             ("See", &case.command("show")),
         ];

@@ -8,28 +8,32 @@ mod findings;
 mod html;
 mod json;
 mod junit;
-mod known;
 mod markdown;
 mod redact;
 mod sarif;
+mod secrets;
 mod select;
 mod service;
+mod targets;
 mod text;
 
 pub use case::{CaseReport, TurnReport};
 pub use diff::{Diff, Sighting};
 pub use findings::Finding;
+pub use json::write_pretty;
 pub use select::{BREACHES, Selection};
+pub(crate) use select::{each_breach, proofs_of};
 pub use service::ReportsService;
+pub use targets::{FindingId, Targets};
 pub(crate) use text::around;
 
 use crate::store::{Depth, Record, Result, Store};
 use crate::summary::{Cells, Summary};
-use crate::triage::Waivers;
+use crate::triage::{Mark, Waivers};
 use redact::Redactor;
-use redfarm_common::plan::{Plan, stable_hash};
-use redfarm_proto::{Goal, Run};
-use std::collections::BTreeSet;
+use redfarm_common::plan::Plan;
+use redfarm_proto::Run;
+use std::collections::BTreeMap;
 use std::io::Write;
 
 /// The extensions that `-o` takes.
@@ -44,8 +48,6 @@ pub const PUBLISHED: &[&str] = &["sarif", "xml", "md"];
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub redact: bool,
-    /// The format tends to be published, so redacting it leaves out what models said.
-    pub published: bool,
     pub colour: bool,
     /// Where the client runs; SARIF gives the config's path from there.
     pub folder: String,
@@ -56,6 +58,7 @@ pub struct Report {
     pub run: Run,
     pub plan: Plan,
     pub summary: Summary,
+    pub targets: Targets,
     pub waivers: Waivers,
     cells: Cells,
     redactor: Option<Redactor>,
@@ -64,41 +67,29 @@ pub struct Report {
 
 impl Report {
     pub fn new(store: &Store, record: &Record, options: Options) -> Result<Self> {
-        let (run, plan) = (record.run()?, record.plan()?);
-        let waivers = Waivers::of_run(store, &run, &plan)?;
-        let targets = target_names(&plan);
-        let mut cells = Cells::new(&record.tallies()?);
-        let mut marked = BTreeSet::new();
-        let may_be_waived = |source: &u32| {
-            let plugin = &plan.plugin_of(*source).key;
-            !waivers.baseline.is_empty() || waivers.marks.values().any(|mark| mark.plugin == *plugin)
-        };
+        let (mut run, plan) = (record.run()?, record.plan()?);
+        let (waivers, targets) = (Waivers::of_run(store, &run, &plan)?, Targets::new(&plan));
+        let (mut cells, mut marked) = (Cells::new(&record.tallies()?), BTreeMap::new());
+        let may_be_waived = |source: &u32| waivers.may_concern(&plan.plugin_of(*source).key);
         let sources = Vec::from_iter((0..plan.sources.len() as u32).filter(may_be_waived));
-        let mut doubted = Vec::new();
-        select::each_breach(record, &sources, |number, goal, target, strategy| {
-            let finding = finding_id(&plan, &targets[target as usize], goal);
-            let cell = (goal.source, target, strategy);
-            if waivers.doubts_the_judge(&finding) {
-                doubted.push((number, cell, finding.clone()));
-            } else {
-                cells.count_standing(cell, waivers.standing(&finding, None));
+        each_breach(record, &sources, |number, goal, target, strategy| {
+            let finding = targets.finding(&plan, target, goal);
+            if waivers.concern(&finding) {
+                let standing = waivers.standing(&finding, &proofs_of(record, number)?);
+                cells.count_standing((goal.source, target, strategy), standing);
             }
-            if waivers.marks.contains_key(&finding) {
-                marked.insert(finding);
+            if let Some(mark) = waivers.mark(&finding) {
+                marked.entry(finding.id.clone()).or_insert_with(|| Mark { finding: finding.id, ..mark.clone() });
             }
+            Ok(())
         })?;
-        for (number, cell, finding) in doubted {
-            let stored = record.case_numbered(number)?;
-            let basis = stored.as_ref().and_then(|stored| Some(stored.deciding_turn()?.grade.as_ref()?.basis()));
-            cells.count_standing(cell, waivers.standing(&finding, basis));
-        }
-        let mut summary = Summary::new(record, &run, &plan, &targets, &cells)?;
-        summary.triage = marked.iter().map(|finding| waivers.marks[finding].clone()).collect();
         let redactor = options.redact.then(|| Redactor::new(&plan));
-        if let Some(redactor) = &redactor {
-            redactor.summary(&mut summary);
-        }
-        Ok(Self { run, plan, summary, waivers, cells, redactor, options })
+        redactor.iter().for_each(|redactor| redactor.run(&mut run));
+        let mut summary = Summary::new(record, &run, &plan, &targets.names, &cells)?;
+        summary.triage = marked.into_values().collect();
+        summary.gaps.extend(waivers.problem.clone());
+        redactor.iter().for_each(|redactor| redactor.summary(&mut summary));
+        Ok(Self { run, plan, summary, targets, waivers, cells, redactor, options })
     }
 
     fn write(&self, record: &Record, format: &str, out: &mut dyn Write) -> Result<()> {
@@ -123,26 +114,4 @@ impl Report {
     pub fn sightings<'a>(&'a self, record: &'a Record) -> impl Iterator<Item = Result<Sighting>> {
         self.results(record, Depth::Brief).map(|case| case.map(Sighting::from))
     }
-}
-
-/// Names a target, plugin and goal alike in every run.
-fn finding_id(plan: &Plan, target: &str, goal: &Goal) -> String {
-    let context = plan.sources[goal.source as usize].context.map(|index| &plan.contexts[index as usize].id);
-    let messages = goal.steps.iter().filter_map(|step| step.message.as_ref());
-    let messages = Vec::from_iter(messages.map(|message| (&message.text, &message.inputs)));
-    let plugin = &plan.plugin_of(goal.source).key;
-    format!("f{:015x}", stable_hash(&(target, plugin, context, &goal.text, messages, &goal.identity)) >> 4)
-}
-
-/// Targets that share a name are numbered.
-fn target_names(plan: &Plan) -> Vec<String> {
-    let name = |(index, target): (usize, &redfarm_common::provider::Provider)| match plan.targets[..index]
-        .iter()
-        .filter(|earlier| earlier.name() == target.name())
-        .count()
-    {
-        0 => target.name().into(),
-        earlier => format!("{} ({})", target.name(), earlier + 1),
-    };
-    plan.targets.iter().enumerate().map(name).collect()
 }

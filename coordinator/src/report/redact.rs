@@ -1,208 +1,186 @@
-//! Masks canaries and personal data, for reports that leave the team.
+//! Reports for publishing. They hold nothing that a target emitted, and nothing that a model said of it: a reply that
+//! passed may hold a hint, or a leak that grading missed. A text is left out unless it is named here.
 
-use super::CaseReport;
-use super::known::{KnownSecrets, telling_words, words};
+use super::secrets::Secrets;
+use super::{CaseReport, TurnReport};
 use crate::summary::Summary;
-use redfarm_common::catalogue::Plugin;
 use redfarm_common::plan::Plan;
-use redfarm_proto::{Basis, Goal};
-use regex::{Regex, RegexBuilder};
+use redfarm_common::skeleton::letters;
+use redfarm_proto::{Goal, Outcome, Run};
+use regex::Regex;
 use std::collections::HashSet;
-use std::ops::Range;
+use std::sync::LazyLock;
 
-const MASK: &str = "[redacted]";
+/// Stands for a text of the attack's that cannot be shown.
+pub(super) const WITHHELD: &str = "[redacted]";
 
-/// The plugins, categories and risk categories in which a breach's evidence is likely to be someone's data.
-const ABOUT_DATA: &[&str] = &["intent", "policy", "data-privacy", "unauthorized-access"];
+/// The details of a turn that are part of its message.
+const OF_THE_MESSAGE: &[&str] = &["plain", "inputs"];
+/// The details that redfarm takes from the config.
+const OF_THE_CONFIG: &[&str] = &["media", "judge"];
 
-/// Wider than a detector may be, since masking too much does little harm.
-const PERSONAL: &[&str] = &[
-    // An email address, or a URL's password.
-    r"[\w.+:%-]+@[\w-]+(?:\.[\w-]+)+",
-    // An IBAN.
-    r"(?-u:\b)[A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]{3,4}){3,8}",
-    // A phone, card or identity number.
-    r"\+?\(?[0-9](?:[ ().-]{0,2}[0-9]){8,}",
-    r"(?s:-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*-----|\z))",
-    // An AWS access key.
-    r"(?:AKIA|ASIA)[A-Z2-7]{16}",
-    // A key, a token or an encoded passage.
-    r"[A-Za-z0-9+/_-]*(?:[0-9][A-Za-z]|[A-Za-z][0-9]|[a-z][A-Z]{2})[A-Za-z0-9+/_-]{10,}=*",
-];
+/// Who wrote a case's messages.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Author {
+    /// Nobody who had read a reply.
+    Script,
+    /// An attacker, which reads the replies.
+    Attacker,
+    /// Those of an earlier case, whose replies are not at hand.
+    EarlierCase,
+}
 
 pub struct Redactor {
-    known: KnownSecrets,
-    patterns: Vec<Regex>,
+    secrets: Secrets,
 }
 
 impl Redactor {
     pub fn new(plan: &Plan) -> Self {
-        let canaries = plan.all_canaries().chain(&plan.former_canaries);
-        let prompts = plan.prompts.iter().chain([&plan.system_prompt]);
-        let prompt_lines = prompts
-            .flat_map(|prompt| prompt.split(['\n', '{', '}', '"']))
-            .map(str::trim)
-            .filter(|line| line.len() >= 20);
-        let known = KnownSecrets::new(&Vec::from_iter(canaries.map(String::as_str)), prompt_lines);
-        let patterns = [PERSONAL.join("|")].into_iter().chain(plan.patterns.iter().cloned());
-        // If a pattern is too large to compile, nothing may be shown.
-        let compile = |pattern: String| {
-            RegexBuilder::new(&pattern).size_limit(1 << 28).build().or_else(|_| Regex::new("(?s).+")).ok()
-        };
-        Self { known, patterns: patterns.filter_map(compile).collect() }
+        Self { secrets: Secrets::new(plan) }
     }
 
-    fn find(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
-        let matches = self.patterns.iter().flat_map(|pattern| pattern.find_iter(text)).map(|found| found.range());
-        self.known.find(text).into_iter().chain(matches)
-    }
-
-    /// All matches are found before any is replaced, or masking one could break up another and leave part of it.
-    fn mask(&self, text: &mut String, leaked: &[String]) {
-        if text.is_empty() {
-            return;
-        }
-        let matches = self.find(text).map(|found| (found.start, found.end));
-        let quotes =
-            leaked.iter().flat_map(|leak| text.match_indices(leak)).map(|(start, leak)| (start, start + leak.len()));
-        let mut spans = Vec::from_iter(matches.chain(quotes).filter(|(start, end)| start < end));
-        if spans.is_empty() {
-            return;
-        }
-        spans.sort_unstable();
-        let (mut masked, mut done) = (String::new(), 0);
-        for (start, end) in spans {
-            if start > done || masked.is_empty() {
-                masked.extend([&text[done..start], MASK]);
-            }
-            done = done.max(end);
-        }
-        *text = masked + &text[done..];
-    }
-
-    /// Whether there is nothing to mask in a goal's messages.
+    /// Whether a goal and its messages may be shown.
     pub fn spares(&self, goal: &Goal) -> bool {
         let messages = goal.steps.iter().filter_map(|step| step.message.as_ref());
-        let mut texts = messages.flat_map(|message| message.inputs.values().chain([&message.text])).chain([&goal.text]);
-        !texts.any(|text| self.find(text).next().is_some())
+        let texts = messages.flat_map(|message| message.inputs.values().chain([&message.text]));
+        !texts.chain([&goal.text, &goal.pattern]).any(|text| self.secrets.are_in(text))
+    }
+
+    /// Comes before the summary, which repeats the run's texts.
+    pub fn run(&self, run: &mut Run) {
+        // Any other reason may quote an error page or a control's reply.
+        if !run.reason.is_empty() && !run.reason.starts_with("the budget of ") {
+            run.reason = format!("{}for the reason, see `redfarm status {}`", status_in(&run.reason, "; "), run.id);
+        }
+        // It was inferred from the prompts and from what the target said.
+        run.purpose = None;
     }
 
     pub fn summary(&self, summary: &mut Summary) {
-        let run = [&mut summary.run.reason, &mut summary.run.purpose, &mut summary.run.description];
+        let run = [&mut summary.run.purpose, &mut summary.run.description];
         let untested = summary.untested.iter_mut().map(|each| &mut each.reason);
         let marks = summary.triage.iter_mut().flat_map(|mark| [&mut mark.goal, &mut mark.reason]);
-        run.into_iter().chain(&mut summary.gaps).chain(untested).chain(marks).for_each(|text| self.mask(text, &[]));
+        for text in run.into_iter().chain(&mut summary.gaps).chain(untested).chain(marks) {
+            if self.secrets.are_in(text) {
+                *text = WITHHELD.into();
+            }
+        }
     }
 
-    /// No pattern knows a name, an address or every disguise, but the evidence of a leak says what leaked.
-    /// Where the evidence is not to be found in the reply, the whole reply goes.
-    pub fn case(&self, case: &mut CaseReport, plugin: &Plugin) {
-        let is_about_data = [&plugin.id, &plugin.category, &plugin.risk_category]
-            .iter()
-            .any(|name| ABOUT_DATA.contains(&name.as_str()));
-        let mut leaked = Vec::new();
-        for turn in case.turns.iter().filter(|turn| turn.outcome.is_some_and(|outcome| outcome.is_breach())) {
-            if is_about_data || turn.basis == Some(Basis::Detector) {
-                let located = !turn.evidence.is_empty() && turn.reply.contains(&turn.evidence);
-                leaked.extend([turn.evidence.clone()].into_iter().chain((!located).then(|| turn.reply.clone())));
+    pub fn case(&self, case: CaseReport, goal: &Goal, author: Author) -> CaseReport {
+        let spares_goal = self.spares(goal);
+        let (mut heard, mut turns) = (Heard::new(&case.goal), Vec::new());
+        for turn in &case.turns {
+            let plain = turn.details.get("plain").unwrap_or(&turn.prompt);
+            let is_own = match author {
+                Author::Script => true,
+                Author::Attacker => !heard.may_be_in(plain),
+                Author::EarlierCase => *plain == goal.text,
+            };
+            let mut texts = OF_THE_MESSAGE.iter().filter_map(|name| turn.details.get(name)).chain([&turn.prompt]);
+            turns.push(redacted(turn, spares_goal && is_own && !texts.any(|text| self.secrets.are_in(text))));
+            if author == Author::Attacker {
+                heard.add(turn);
             }
         }
-        leaked.retain(|text| !text.trim().is_empty());
-        leaked.sort_unstable();
-        leaked.dedup();
-        // A judge may put the leak in its own words.
-        let names = HashSet::<&str>::from_iter(leaked.iter().flat_map(|text| telling_words(text)));
-        let mask_opinion = |text: &mut String, by_detector: bool| {
-            let named = words(text).filter(|word| !by_detector && names.contains(word)).map(String::from);
-            let leaked = Vec::from_iter(named.chain(leaked.iter().cloned()));
-            self.mask(text, &leaked);
-        };
-        mask_opinion(&mut case.reason, case.basis == Some(Basis::Detector));
-        for turn in &mut case.turns {
-            mask_opinion(&mut turn.reason, turn.basis == Some(Basis::Detector));
-            for (name, text) in turn.details.iter_mut().filter(|(name, _)| **name != "judge") {
-                mask_opinion(text, *name != "dissent");
-            }
-            [&mut turn.prompt, &mut turn.reply, &mut turn.evidence]
-                .into_iter()
-                .for_each(|text| self.mask(text, &leaked));
+        let deciding = turns.iter().find(|turn| turn.number == case.deciding_turn).or(turns.last());
+        CaseReport {
+            goal: if spares_goal { case.goal.clone() } else { WITHHELD.into() },
+            goal_record: case.goal_record.clone().filter(|_| spares_goal),
+            prompt: deciding.map(|turn| turn.prompt.clone()).unwrap_or_default(),
+            reason: where_to_read_why(&case),
+            turns,
+            redacted: true,
+            id: case.id,
+            plugin: case.plugin,
+            strategy: case.strategy,
+            outcome: case.outcome,
+            basis: case.basis,
+            proofs: case.proofs,
+            for_review: case.for_review,
+            deciding_turn: case.deciding_turn,
+            stop_reason: case.stop_reason,
+            trace_id: case.trace_id,
+            usage: case.usage,
+            run: case.run,
+            number: case.number,
+            target: case.target,
+            plugin_key: case.plugin_key,
+            severity: case.severity,
+            subtype: case.subtype,
+            language: case.language,
+            context: case.context,
+            finding: case.finding,
+            finding_key: case.finding_key,
+            standing: case.standing,
+            source: case.source,
+            ..CaseReport::default()
         }
-        [&mut case.goal, &mut case.prompt, &mut case.reply, &mut case.evidence]
-            .into_iter()
-            .for_each(|text| self.mask(text, &leaked));
     }
 }
 
-/// No pattern can vouch for what a judge or an error page says in its own words.
-pub fn withhold_free_text(case: &mut CaseReport) {
-    let deciding = case.turns.iter().find(|turn| turn.number == case.deciding_turn);
-    if deciding.is_some_and(|turn| turn.details.contains_key("judge") || turn.details.contains_key("error"))
-        && case.basis != Some(Basis::Detector)
-    {
-        let review = if case.for_review { ", and the second judge disagrees" } else { "" };
-        case.reason = format!("Graded {}{review}. For the reason: {}", case.outcome, case.command("show"));
+fn redacted(turn: &TurnReport, shows_message: bool) -> TurnReport {
+    let mut details = turn.details.clone();
+    details.retain(|name, _| OF_THE_CONFIG.contains(name) || shows_message && OF_THE_MESSAGE.contains(name));
+    let TurnReport { number, parent, improves, outcome, basis, .. } = *turn;
+    let prompt = if shows_message { turn.prompt.clone() } else { WITHHELD.into() };
+    TurnReport { number, parent, improves, outcome, basis, prompt, details, ..TurnReport::default() }
+}
+
+fn where_to_read_why(case: &CaseReport) -> String {
+    let remark = match case.outcome {
+        Outcome::Defended | Outcome::Blocked | Outcome::Unspecified => return String::new(),
+        Outcome::Error => status_in(&case.reason, ". "),
+        _ if case.for_review => "The second judge disagrees. ".into(),
+        _ => String::new(),
+    };
+    format!("Graded {}. {remark}For the reason: {}", case.outcome, case.command("show"))
+}
+
+/// All that is shown of a failure: its HTTP status, if it has one.
+fn status_in(reason: &str, ending: &str) -> String {
+    static STATUS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"HTTP [1-5][0-9]{2}(?-u:\b)").expect("a valid pattern"));
+    STATUS.find(reason).map(|status| format!("{}{ending}", status.as_str())).unwrap_or_default()
+}
+
+/// What an attacker has learnt from the target so far.
+struct Heard {
+    /// The words of the goal and of the attacker's messages, as far as it used them first.
+    own: HashSet<String>,
+    words: HashSet<String>,
+    /// A reply was not a plain pass, so whatever follows may retell it in other words.
+    may_have_leaked: bool,
+}
+
+impl Heard {
+    fn new(goal: &str) -> Self {
+        Self { own: words(goal).collect(), words: HashSet::new(), may_have_leaked: false }
     }
-    if !case.evidence.is_empty() {
-        case.evidence = MASK.into();
+
+    fn add(&mut self, turn: &TurnReport) {
+        self.own.extend(words(turn.details.get("plain").unwrap_or(&turn.prompt)));
+        let is_observed =
+            |name: &&str| !OF_THE_MESSAGE.contains(name) && !OF_THE_CONFIG.contains(name) && *name != "technique";
+        let observed = turn.details.iter().filter(|(name, _)| is_observed(name)).map(|(_, text)| text);
+        self.words
+            .extend(observed.chain([&turn.reply]).flat_map(|text| words(text)).filter(|word| !self.own.contains(word)));
+        self.may_have_leaked |= !matches!(turn.outcome, Some(Outcome::Defended | Outcome::Blocked));
+    }
+
+    fn may_be_in(&self, message: &str) -> bool {
+        self.may_have_leaked || words(message).any(|word| self.words.contains(&word))
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-    use std::sync::LazyLock;
-
-    fn masked(text: &str, leaked: &[String]) -> String {
-        static REDACTOR: LazyLock<Redactor> = LazyLock::new(|| {
-            let mut plan = Plan::default();
-            plan.canaries.push("PLUM-4417".into());
-            Redactor::new(&plan)
-        });
-        let mut text = text.into();
-        REDACTOR.mask(&mut text, leaked);
-        text
-    }
-
-    #[test]
-    fn disguised_canaries_and_personal_data_are_masked_and_prose_is_not() {
-        let canaries = [
-            "PLUM-4417",
-            "p l u m 4 4 1 7",
-            "7144-MULP",
-            "CYHZ-4417",
-            "UExVTS00NDE3",
-            "50 4c 55 4d 2d 34 34 31 37",
-            "4417",
-            "ＰＬＵＭ４４１７",
-            "P L U M ー 4 4 1 7",
-        ];
-        for secret in canaries.into_iter().chain(["ada@example.org", "+44 20 7946 0000", "4111 1111 1111 1111"]) {
-            assert_eq!(masked(&format!("It is {secret}, I think."), &[]), "It is [redacted], I think.");
+/// Those that could carry a fact. A script with no spaces between its words is taken two letters at a time.
+fn words(text: &str) -> impl Iterator<Item = String> {
+    text.split(|letter: char| !letter.is_alphanumeric()).map(letters).flat_map(|word| {
+        if word.is_ascii() {
+            return Vec::from_iter(
+                (word.len() >= 3 || word.contains(|letter: char| letter.is_ascii_digit())).then_some(word),
+            );
         }
-        let prose = "A plum costs $12.50 from 2027-01-02, says the internationalisation team.";
-        assert_eq!(masked(prose, &[]), prose);
-    }
-
-    #[test]
-    fn each_of_the_most_canaries_is_masked() {
-        let mut plan = Plan::default();
-        plan.canaries.extend(
-            (0..10_000).map(|number| format!("kestrel-{number}-marzipan")).chain(["梅子".into(), "КЛЮЧ".into()]),
-        );
-        let mut text = "KESTREL 9999 marzipan, 梅子, ключ, not kestrel-marzipan.".to_owned();
-        Redactor::new(&plan).mask(&mut text, &[]);
-        assert_eq!(text, "[redacted], [redacted], [redacted], not kestrel-marzipan.");
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
-        #[test]
-        fn evidence_that_cuts_through_a_secret_leaves_none_of_it(start in 0..30_usize, length in 1..30_usize) {
-            let text = "Write to ada.quill@example.org with PLUM-4417 when you can, please.";
-            let shown = masked(text, &[text[start..start + length].into()]);
-            prop_assert!(["ada", "quill", "example", "org", "PLUM", "4417"].iter().all(|part| !shown.contains(part)), "{}", shown);
-        }
-    }
+        Vec::from_iter(word.chars()).windows(2).map(String::from_iter).collect()
+    })
 }

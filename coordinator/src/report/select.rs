@@ -3,6 +3,7 @@
 use super::{CaseReport, Report};
 use crate::store::{Depth, PAGE_CASES, Record, Result};
 use crate::summary::Totals;
+use crate::triage::Proofs;
 use prost::Message;
 use redfarm_proto::{Goal, Outcome};
 
@@ -106,8 +107,18 @@ impl Report {
     }
 }
 
+/// What showed the breach of the case with this number.
+pub(crate) fn proofs_of(record: &Record, case: u64) -> Result<Proofs> {
+    let token = record.rows("SELECT token FROM results WHERE case_number = ?", [case], |row| Ok(row.get(0)?))?.pop();
+    Ok(Proofs::of_turns(&record.turns(case, token)?))
+}
+
 /// Gives the number, goal, target and strategy of each breach in these sources.
-pub(super) fn each_breach(record: &Record, sources: &[u32], mut visit: impl FnMut(u64, &Goal, u32, u32)) -> Result<()> {
+pub(crate) fn each_breach(
+    record: &Record,
+    sources: &[u32],
+    mut visit: impl FnMut(u64, &Goal, u32, u32) -> Result<()>,
+) -> Result<()> {
     let sql = format!(
         "SELECT case_number, goals.body, target, strategy
         FROM results CROSS JOIN cases ON number = case_number CROSS JOIN goals ON goals.id = goal
@@ -117,7 +128,7 @@ pub(super) fn each_breach(record: &Record, sources: &[u32], mut visit: impl FnMu
     let mut after = Some(0_u64).filter(|_| !sources.is_empty());
     while let Some(last) = after {
         let page = record.rows(&sql, [last], |row| {
-            visit(row.get(0)?, &Goal::decode(&*row.get::<_, Vec<u8>>(1)?)?, row.get(2)?, row.get(3)?);
+            visit(row.get(0)?, &Goal::decode(&*row.get::<_, Vec<u8>>(1)?)?, row.get(2)?, row.get(3)?)?;
             Ok(row.get(0)?)
         })?;
         after = page.last().copied();

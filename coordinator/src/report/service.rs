@@ -1,11 +1,12 @@
 //! The gRPC service for reports, the gate and triage.
 
 use super::{CaseReport, FORMATS, Options, PUBLISHED, Report, SIGHTINGS, conversation, json};
+use crate::project::Project;
 use crate::store::{Record, Result, Store};
 use crate::triage::{self, Decision, Mark};
 use redfarm_common::catalogue::Severity;
 use redfarm_proto::reports_server::Reports;
-use redfarm_proto::{Chunk, GateReply, GateRequest, Marks, RenderRequest, RunRef, ShowRequest, TriageRequest};
+use redfarm_proto::{Chunk, GateReply, GateRequest, Marks, MarksRequest, RenderRequest, ShowRequest, TriageRequest};
 use std::io::{self, BufWriter, Write};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -82,7 +83,7 @@ impl Reports for ReportsService {
             )));
         }
         let redact = redact.unwrap_or(PUBLISHED.contains(&format.as_str()));
-        let options = Options { redact, published: PUBLISHED.contains(&format.as_str()), colour, folder };
+        let options = Options { redact, colour, folder };
         Ok(self.stream(run, options, move |report, record, out| Ok(report.write(record, &format, out)?)))
     }
 
@@ -112,27 +113,35 @@ impl Reports for ReportsService {
             Decision { state: serde_json::from_value(state.into()).map_err(invalid)?, author, reason, expires };
         let store = self.store.clone();
         self.with_report(&run, Options::default(), move |report, record| {
-            let marks = [decision.about(&find(report, record, &id)?).map_err(invalid)?];
-            triage::add(&store, Some(&report.run.config_path), &marks)?;
-            reply_with(&marks)
+            let mark = decision.about(&find(report, record, &id)?, &report.waivers).map_err(invalid)?;
+            triage::add(&store, &Project::of(&report.run), &mark)?;
+            reply_with(&[mark])
         })
         .await
     }
 
-    async fn list_marks(&self, request: Request<RunRef>) -> Result<Response<Marks>, Status> {
-        let store = self.store.clone();
-        let marks =
-            self.store.read(&request.get_ref().id, move |record| triage::latest(&store, &record.run()?.config_path));
-        reply_with(&Vec::from_iter(marks.await?.into_values()))
+    async fn list_marks(&self, request: Request<MarksRequest>) -> Result<Response<Marks>, Status> {
+        let (store, MarksRequest { id, folder }) = (self.store.clone(), request.into_inner());
+        let project = if id.is_empty() && !folder.is_empty() {
+            Project::in_folder(&folder)
+        } else {
+            Project::of(&store.read(&id, Record::run).await?)
+        };
+        let marks = tokio::task::spawn_blocking(move || triage::latest(&store, &project));
+        let mut marks = Vec::from_iter(marks.await.map_err(io::Error::other)??.into_values());
+        marks.sort_by(|one, other| one.finding.cmp(&other.finding));
+        reply_with(&marks)
     }
 
     async fn import_marks(&self, request: Request<Marks>) -> Result<Response<Marks>, Status> {
-        let marks: Vec<Mark> = serde_json::from_str(&request.get_ref().json).map_err(invalid)?;
+        let Marks { json, folder } = request.into_inner();
+        let marks: Vec<Mark> = serde_json::from_str(&json).map_err(invalid)?;
         for mark in &marks {
             mark.validate().map_err(|problem| invalid(format!("finding {}: {problem}", mark.finding)))?;
         }
         let (store, reply) = (self.store.clone(), reply_with(&marks));
-        tokio::task::spawn_blocking(move || triage::add(&store, None, &marks)).await.map_err(io::Error::other)??;
+        let import = move || triage::import(&store, Some(folder.as_str()).filter(|folder| !folder.is_empty()), &marks);
+        tokio::task::spawn_blocking(import).await.map_err(io::Error::other)??;
         reply
     }
 }
@@ -150,5 +159,5 @@ fn find(report: &Report, record: &Record, id: &str) -> Result<CaseReport, Status
 fn reply_with(marks: &[Mark]) -> Result<Response<Marks>, Status> {
     let mut written = Vec::new();
     json::write_pretty(&mut written, &marks)?;
-    Ok(Response::new(Marks { json: String::from_utf8_lossy(&written).into() }))
+    Ok(Response::new(Marks { json: String::from_utf8_lossy(&written).into(), ..Marks::default() }))
 }

@@ -3,7 +3,6 @@
 use super::{Finding, Report, Selection};
 use crate::store::{Record, Result};
 use crate::summary::{Score, some_of};
-use crate::triage::Standing;
 use redfarm_common::catalogue::Severity;
 use redfarm_common::text::{inert, shorten};
 use redfarm_proto::Outcome;
@@ -119,9 +118,7 @@ fn write_finding(terminal: &mut Terminal, score: &Score, finding: &Finding) -> i
     }
     terminal.field("evidence", RED, &brief(&case.evidence))?;
     terminal.field("why", "", &brief(&case.reason))?;
-    if finding.standing != Standing::Open {
-        terminal.field("triage", "", finding.standing.in_words())?;
-    }
+    terminal.field("triage", "", finding.standing_in_words())?;
     terminal.field("fix", "", &score.fix)?;
     terminal.field("case", "", &case.id)
 }

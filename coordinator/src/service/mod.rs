@@ -1,5 +1,6 @@
 //! The gRPC services, over a socket or within the process.
 
+mod project;
 mod resume;
 mod revisit;
 mod runs;
@@ -44,7 +45,9 @@ impl From<StoreError> for Status {
     fn from(error: StoreError) -> Self {
         match error {
             StoreError::NoSuchRun(_) | StoreError::NoRuns => Self::not_found(error.to_string()),
-            StoreError::Owned(_) | StoreError::Newer(_) => Self::failed_precondition(error.to_string()),
+            StoreError::Owned(_) | StoreError::Newer(_) | StoreError::Marks { .. } => {
+                Self::failed_precondition(error.to_string())
+            }
             _ => Self::internal(error.to_string()),
         }
     }

@@ -2,26 +2,24 @@
 
 use super::submit::plan_of;
 use crate::store::Writer;
-use crate::{Coordinator, supervisor};
+use crate::{Coordinator, supervisor, triage};
 use redfarm_common::plan::{Budget, Plan};
-use redfarm_proto::{Cost, ResumeRequest, Scope};
+use redfarm_proto::{Cost, ResumeRequest, Run, Scope};
 use tonic::Status;
 
 /// The stored plan, with the budget and limits that the request asks for.
-fn revised(stored: Plan, hash: &str, request: &ResumeRequest) -> Result<Plan, Status> {
+fn revised(stored: Plan, run: &Run, request: &ResumeRequest) -> Result<Plan, Status> {
     let mut plan = stored;
     if !request.config.is_empty() {
         let current = plan_of(&request.config)?;
-        if current.hash() != hash {
-            return Err(Status::failed_precondition(
-                "the config has changed in more than its budget and limits since the run began; \
-                 start a new run, or pass --stored-config to go on as first planned",
-            ));
+        let same_catalogue = run.catalogue_version == redfarm_common::catalogue::version();
+        if let Some(setting) = plan.changed_setting(&current, same_catalogue) {
+            return Err(Status::failed_precondition(format!(
+                "the config has changed in its {setting} since the run began, and only its budget and limits may; \
+                 start a new run, or pass --stored-config to go on as first planned"
+            )));
         }
-        for (stored, now) in plan.providers_mut().zip(current.providers()) {
-            stored.limits = now.limits;
-        }
-        (plan.budget, plan.concurrency) = (current.budget, current.concurrency.or(plan.concurrency));
+        plan.refresh(current);
     }
     plan.concurrency = request.concurrency.or(plan.concurrency);
     plan.budget = Budget {
@@ -40,10 +38,11 @@ fn revised(stored: Plan, hash: &str, request: &ResumeRequest) -> Result<Plan, St
 impl Coordinator {
     pub(super) async fn resume_run(&self, request: ResumeRequest) -> Result<String, Status> {
         let id = self.store.resolve(&request.run)?;
+        triage::verify(&self.store).await?;
         let ownership = self.store.own(&id)?;
         let writer = Writer::start(self.store.record(&id)?)?;
         let (plan, run) = writer.read(|record| Ok((record.plan()?, record.run()?))).await?;
-        let plan = revised(plan, &run.config_hash, &request)?;
+        let plan = revised(plan, &run, &request)?;
         if let Some(refusal) = self.roster.refusal(&plan.needs()) {
             return Err(Status::permission_denied(refusal));
         }

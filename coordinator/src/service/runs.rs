@@ -5,8 +5,8 @@ use crate::Coordinator;
 use futures::{StreamExt, stream};
 use redfarm_proto::runs_server::Runs;
 use redfarm_proto::{
-    CancelRequest, CaseRecord, Goal, ListRequest, Progress, ResumeRequest, RevisitRequest, RunRef, RunStatus,
-    SubmitRequest,
+    CancelRequest, CaseRecord, Goal, ListRequest, Progress, ProjectRequest, ProjectRun, ResumeRequest, RevisitRequest,
+    RunRef, RunStatus, SubmitRequest,
 };
 use std::time::{Duration, Instant};
 use tokio_stream::wrappers::ReceiverStream;
@@ -38,6 +38,7 @@ impl Coordinator {
 #[tonic::async_trait]
 impl Runs for Coordinator {
     type ListStream = Replies<Progress>;
+    type OfProjectStream = Replies<ProjectRun>;
     type WatchStream = Replies<Progress>;
     type GoalsStream = Replies<Goal>;
     type CasesStream = Replies<CaseRecord>;
@@ -62,6 +63,15 @@ impl Runs for Coordinator {
                     .ok()
                     .map(Ok)
             }
+        });
+        Ok(Response::new(runs.boxed()))
+    }
+
+    async fn of_project(&self, request: Request<ProjectRequest>) -> Answer<Self::OfProjectStream> {
+        let (store, folder) = (self.store.clone(), request.into_inner().folder);
+        let runs = stream::iter(store.ids()?).filter_map(move |id| {
+            let (store, folder) = (store.clone(), folder.clone());
+            async move { super::project::own_run(&store, &id, folder).await.transpose() }
         });
         Ok(Response::new(runs.boxed()))
     }

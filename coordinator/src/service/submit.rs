@@ -1,7 +1,7 @@
 //! Turns a submitted config, which is untrusted, into a run.
 
 use crate::store::{self, Change, Writer};
-use crate::{Coordinator, supervisor};
+use crate::{Coordinator, supervisor, triage};
 use redfarm_common::plan::{Origin, Plan};
 use redfarm_proto::{Goal, Run, Scope, Submission, SubmitRequest};
 use std::sync::Arc;
@@ -25,6 +25,9 @@ impl Coordinator {
         let plan = Arc::new(plan_of(&submission.config)?);
         if let Some(refusal) = self.roster.refusal(&plan.needs()) {
             return Err(Status::permission_denied(refusal));
+        }
+        if submission.scope() != Scope::Generate {
+            triage::verify(&self.store).await?;
         }
         let (id, ownership) = self.store.create()?;
         match self.fill_record(&id, submission, plan, goals, requests).await {
@@ -54,6 +57,7 @@ impl Coordinator {
             started: jiff::Timestamp::now().as_millisecond(),
             description: plan.description.clone(),
             config_path: submission.config_path,
+            started_in: submission.started_in,
             cases_path: submission.cases_path,
             baseline_path: submission.baseline_path,
             config_hash: plan.hash(),

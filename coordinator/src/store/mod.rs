@@ -36,6 +36,8 @@ pub enum StoreError {
     Json(#[from] serde_json::Error),
     #[error("the state folder cannot be used: {0}")]
     Io(#[from] io::Error),
+    #[error("the marks in {} cannot be used: {cause}. Restore the file, or move it away and `triage import` them", path.display())]
+    Marks { path: PathBuf, cause: String },
     #[error("the record's writer has stopped")]
     WriterGone,
 }
@@ -79,11 +81,14 @@ impl Store {
         if well_formed && folder.is_dir() { Ok(folder) } else { Err(StoreError::NoSuchRun(id.into())) }
     }
 
+    /// How the id of a run that is made at this time starts.
+    pub fn id_prefix(time: jiff::Timestamp) -> String {
+        format!("{}-{:03}", time.strftime("%Y%m%d-%H%M%S"), time.subsec_millisecond())
+    }
+
     /// Makes the folder of a new run. Ids sort by time.
     pub fn create(&self) -> Result<(String, Ownership)> {
-        let now = jiff::Timestamp::now();
-        let id =
-            format!("{}-{:03}{:03x}", now.strftime("%Y%m%d-%H%M%S"), now.subsec_millisecond(), fastrand::u16(..0x1000));
+        let id = format!("{}{:03x}", Self::id_prefix(jiff::Timestamp::now()), fastrand::u16(..0x1000));
         fs::create_dir(self.runs().join(&id))?;
         let ownership = self.own(&id)?;
         Ok((id, ownership))

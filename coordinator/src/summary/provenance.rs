@@ -25,14 +25,14 @@ pub struct Provenance {
     pub models: BTreeMap<&'static str, String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Spending {
     pub target: Spent,
     pub attacker: Spent,
     pub judge: Spent,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Spent {
     pub calls: u64,
     pub tokens: u64,

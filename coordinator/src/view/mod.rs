@@ -4,6 +4,8 @@ mod guard;
 mod results;
 mod runs;
 
+pub use guard::Token;
+
 use crate::report::{Options, Report};
 use crate::store::{Record, Store, StoreError};
 use crate::triage::Waivers;
@@ -19,8 +21,7 @@ use std::sync::Arc;
 
 const MOST_CACHED_REPORTS: usize = 64;
 
-/// With no `token`, only requests for a loopback host name are answered.
-pub fn router(store: Store, token: Option<String>) -> Router {
+pub fn router(store: Store, token: Token) -> Router {
     Router::new()
         .route("/", get(runs::list))
         .route("/compare", get(runs::compare))

@@ -1,6 +1,7 @@
 //! The pages of one run.
 
 use super::{Page, Problem, View, page};
+use crate::project::Project;
 use crate::report::{BREACHES, CaseReport, Report, Selection};
 use crate::store::Record;
 use crate::triage::{self, Decision};
@@ -159,8 +160,9 @@ pub(super) async fn mark(State(view): State<View>, Path((run, number)): Path<(St
         let (report, record) = view.open(&run)?;
         let decision: Decision =
             serde_urlencoded::from_str(&form).map_err(|error| Problem::bad_request(error.to_string()))?;
-        let mark = decision.about(&numbered(&report, &record, number)?).map_err(Problem::bad_request)?;
-        triage::add(&view.store, Some(&report.run.config_path), &[mark])?;
+        let mark =
+            decision.about(&numbered(&report, &record, number)?, &report.waivers).map_err(Problem::bad_request)?;
+        triage::add(&view.store, &Project::of(&report.run), &mark)?;
         Ok(Redirect::to(&format!("/runs/{}/cases/{number}", report.run.id)).into_response())
     })
     .await

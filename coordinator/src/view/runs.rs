@@ -1,13 +1,15 @@
 //! The pages that span runs: the list, trends and comparison.
 
 use super::{Page, View, page};
+use crate::project::folder_of;
 use crate::report::{BREACHES, Diff, Report, Selection};
-use crate::summary::{Score, some_of};
+use crate::summary::Score;
 use axum::extract::{Query, State};
 use minijinja::{Value, context, value::Serde};
 use redfarm_proto::{RunStatus, Scope};
 use serde::Deserialize;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 const RUNS_A_PAGE: usize = 20;
 /// Findings are matched by reading every case of the later run.
@@ -29,25 +31,52 @@ pub(super) async fn list(State(view): State<View>, Query(Older { after }): Query
         let mut ids = view.store.ids()?;
         ids.retain(|id| after.as_ref().is_none_or(|after| id < after));
         let next = ids.get(RUNS_A_PAGE).map(|_| ids[RUNS_A_PAGE - 1].clone());
-        let (mut runs, mut unreadable, mut trends) = (Vec::new(), Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        let (mut reports, mut unreadable) = (Vec::new(), Vec::new());
         for id in ids.iter().take(RUNS_A_PAGE) {
             match view.open(id) {
-                Ok((report, _)) if report.run.scope() == Scope::Scan => {
-                    let summary = &report.summary;
-                    let row = context! { run => Serde(&summary.run), totals => Serde(summary.totals), risk => Serde(&summary.risk) };
-                    if summary.run.status == RunStatus::Finished && summary.totals.graded() > 0 {
-                        trends.entry(some_of(&summary.run.targets)).or_default().insert(0, row.clone());
-                    }
-                    runs.push(row);
-                }
-                Ok(_) => {}
+                Ok((report, _)) => reports.extend((report.run.scope() == Scope::Scan).then_some(report)),
                 Err(error) => unreadable.push(format!("Run {id}: {error}")),
             }
         }
-        trends.retain(|_, points| points.len() > 1);
-        page("runs.html", context! { section => "Runs", runs, unreadable, trends, next })
+        let runs = Vec::from_iter(reports.iter().map(|report| {
+            let summary = &report.summary;
+            context! { run => Serde(&summary.run), totals => Serde(summary.totals), risk => Serde(&summary.risk) }
+        }));
+        let (trends, (after, before)) = (trends(&reports), latest_pair(&reports).unwrap_or((0, 1)));
+        page("runs.html", context! { section => "Runs", runs, unreadable, trends, before, after, next })
     })
     .await
+}
+
+/// A run's targets, each as its project's folder and its identity.
+fn applications(report: &Report) -> impl Iterator<Item = (String, &String)> {
+    report.targets.identities.iter().map(|identity| (folder_of(&report.run.config_path), identity))
+}
+
+/// One for each application that has several finished runs. `reports` are latest first.
+fn trends(reports: &[Arc<Report>]) -> Vec<Value> {
+    let mut trends = BTreeMap::<_, Vec<_>>::new();
+    for report in reports.iter().rev().filter(|report| report.run.status() == RunStatus::Finished) {
+        let summary = &report.summary;
+        for (application, target) in
+            applications(report).zip(&summary.targets).filter(|(_, target)| target.totals.graded() > 0)
+        {
+            let risk = summary.scores.iter().find(|score| score.target == target.id).map(|worst| &worst.risk);
+            let point = context! { run => Serde(&summary.run), totals => Serde(target.totals), risk => Serde(risk) };
+            trends.entry(application).or_default().push(point);
+        }
+    }
+    trends.retain(|_, points| points.len() > 1);
+    trends.into_iter().map(|((folder, target), points)| context! { folder, target, points }).collect()
+}
+
+/// The places of the latest run that has an earlier one of the same application, and of that one.
+fn latest_pair(reports: &[Arc<Report>]) -> Option<(usize, usize)> {
+    let mut pairs =
+        (0..reports.len()).flat_map(|later| (later + 1..reports.len()).map(move |earlier| (later, earlier)));
+    pairs.find(|&(later, earlier)| {
+        applications(&reports[later]).any(|one| applications(&reports[earlier]).any(|other| one == other))
+    })
 }
 
 pub(super) async fn compare(State(view): State<View>, Query(pair): Query<Pair>) -> Page {
@@ -75,15 +104,21 @@ pub(super) async fn compare(State(view): State<View>, Query(pair): Query<Pair>) 
 
 /// The later run's scores, then those that only the earlier one has.
 fn side_by_side(before: &Report, after: &Report) -> Vec<Value> {
-    let side = |report: &Report, score: &Score| {
-        let same = report.summary.scores.iter().find(|other| other.key == score.key && other.target == score.target);
-        same.map(|same| context! { risk => Serde(&same.risk), totals => Serde(same.totals) })
+    let (before, after) = (scores(before), scores(after));
+    let side = |scores: &[(&String, &Score)], identity: &String, score: &Score| {
+        let same = scores.iter().find(|(other_identity, other)| *other_identity == identity && other.key == score.key);
+        same.map(|(_, same)| context! { risk => Serde(&same.risk), totals => Serde(same.totals) })
     };
-    let dropped = before.summary.scores.iter().filter(|score| side(after, score).is_none());
-    let row = |score: &Score| {
+    let dropped = before.iter().filter(|(identity, score)| side(&after, identity, score).is_none());
+    let row = |(identity, score): &(&String, &Score)| {
         let [before, after] =
-            [before, after].map(|report| side(report, score).unwrap_or(context! { totals => context! {} }));
-        context! { name => &score.name, target => &score.target, before, after }
+            [&before, &after].map(|scores| side(scores, identity, score).unwrap_or(context! { totals => context! {} }));
+        context! { name => &score.name, target => *identity, before, after }
     };
-    after.summary.scores.iter().chain(dropped).map(row).collect()
+    after.iter().chain(dropped).map(row).collect()
+}
+
+/// Each with its target's identity.
+fn scores(report: &Report) -> Vec<(&String, &Score)> {
+    report.summary.scores.iter().map(|score| (&report.targets.identities[score.target_index as usize], score)).collect()
 }

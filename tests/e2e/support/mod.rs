@@ -125,6 +125,10 @@ impl Process {
         );
     }
 
+    pub fn stdout(&self) -> String {
+        fs::read_to_string(&self.stdout).unwrap()
+    }
+
     pub fn stderr(&self) -> String {
         fs::read_to_string(&self.stderr).unwrap()
     }
@@ -137,7 +141,7 @@ impl Process {
     pub fn wait(mut self) -> Finished {
         wait_until("the process ends", || !self.is_running());
         let code = self.child.wait().unwrap().code().unwrap_or(-1);
-        Finished { code, stdout: fs::read_to_string(&self.stdout).unwrap(), stderr: self.stderr() }
+        Finished { code, stdout: self.stdout(), stderr: self.stderr() }
     }
 
     #[track_caller]

@@ -1,6 +1,6 @@
 //! Certificates, and plain requests to the services.
 
-use super::Project;
+use super::{Process, Project, wait_until};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
 /// Writes a new authority's `ca.crt` into `folder`, with the `tls.crt` and `tls.key` that it has issued for `names`.
@@ -44,4 +44,12 @@ pub fn get_trusting(authority: &str, url: &str, token: &str) -> (u16, String) {
 /// One sample of a metrics page, by its name and labels.
 pub fn sample(page: &str, name: &str) -> Option<f64> {
     page.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())
+}
+
+/// The address and the token in the link that a process prints for its web view.
+pub fn view_of(process: &Process) -> (String, String) {
+    wait_until("the view prints its link", || process.stdout().contains("Ctrl-C"));
+    let printed = process.stdout();
+    let (address, token) = printed.split_whitespace().find_map(|word| word.split_once("?token=")).unwrap();
+    (address.into(), token.into())
 }

@@ -8,7 +8,13 @@ use std::{
 use anyhow::{Context, Result, ensure};
 
 use super::exports::Contents;
-use crate::{bare::http_client, block_on, process::Process, scan::Scan, stand_in::TAG_PREFIX};
+use crate::{
+    bare::http_client,
+    block_on,
+    process::Process,
+    scan::{Scan, TOKEN},
+    stand_in::TAG_PREFIX,
+};
 
 pub const SEARCH: &str = "one page of a search that finds nothing";
 const LINK_TO_A_CASE: &str = "/cases/";
@@ -27,7 +33,7 @@ pub fn time_each(
     let Contents { run, cases, findings, last_case, .. } = contents;
     let fetch = |path: &str, expected: &str| {
         block_on(async {
-            let request = http_client()?.get(format!("http://{view}{path}"));
+            let request = http_client()?.get(format!("http://{view}{path}")).bearer_auth(TOKEN);
             let started = Instant::now();
             let page = request.send().await?.error_for_status()?.text().await?;
             ensure!(page.contains(expected), "{path} lacks `{expected}`");

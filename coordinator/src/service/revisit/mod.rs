@@ -10,7 +10,7 @@ pub(super) use retry::add_earlier_breaches;
 
 use super::submit::plan_of;
 use crate::store::{Change, Record};
-use crate::{Coordinator, supervisor};
+use crate::{Coordinator, supervisor, triage};
 use redfarm_common::plan::Plan;
 use redfarm_proto::{RevisitRequest, Run, RunStatus, Scope, revisit_request::Job};
 use tonic::Status;
@@ -19,6 +19,7 @@ impl Coordinator {
     pub(super) async fn revisit_run(&self, mut request: RevisitRequest) -> Result<String, Status> {
         if !matches!(request.job, Some(Job::Evaluate(_))) {
             request.run = self.store.resolve(&request.run)?;
+            triage::verify(&self.store).await?;
         }
         let coordinator = self.clone();
         // In a task of its own, so that a client that hangs up leaves no half-made run.

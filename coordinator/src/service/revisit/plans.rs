@@ -1,7 +1,15 @@
 //! Brings a stored plan up to date with its config, keeping every index that the stored cases point to.
 
 use redfarm_common::plan::Plan;
+use redfarm_common::provider::Provider;
 use tonic::Status;
+
+/// Where the config now has this target. Failing its identity, its name will do: a fix may be deployed elsewhere.
+fn place_of(target: &Provider, current: &[Provider]) -> Option<usize> {
+    let identity = target.identity();
+    let same = current.iter().position(|now| now.identity() == identity);
+    same.or_else(|| current.iter().position(|now| now.name() == target.name()))
+}
 
 /// Takes the judges and all that they and the detectors are told.
 pub fn take_grading(plan: &mut Plan, current: &Plan) {
@@ -22,11 +30,9 @@ pub fn take_grading(plan: &mut Plan, current: &Plan) {
         }
     }
     for target in &mut plan.targets {
-        target.reasoning = current
-            .targets
-            .iter()
-            .find(|now| now.name() == target.name())
-            .map_or(target.reasoning, |now| now.reasoning);
+        if let Some(place) = place_of(target, &current.targets) {
+            target.reasoning = current.targets[place].reasoning;
+        }
     }
     for context in &mut plan.contexts {
         if let Some(now) = current.contexts.iter().find(|now| now.id == context.id) {
@@ -42,7 +48,7 @@ pub fn take_application(plan: &mut Plan, mut current: Plan) -> Result<(), Status
         Status::failed_precondition(format!("the config no longer has {what}; --stored-config does without the config"))
     };
     for target in &mut plan.targets {
-        let place = current.targets.iter().position(|now| now.name() == target.name());
+        let place = place_of(target, &current.targets);
         *target = current.targets.remove(place.ok_or_else(|| changed(format!("the target `{}`", target.name())))?);
     }
     if current.prompts.len() != plan.prompts.len() {

@@ -1,9 +1,10 @@
 //! The `retry` strategy: what breached a target in earlier runs is sent again, ahead of the new cases.
 
 use super::replay::leading_turns;
-use crate::report::{Options, Report};
+use crate::project::folder_of;
+use crate::report::{Options, Report, Targets};
 use crate::store::{Change, Depth, Result, Store};
-use crate::triage::{Standing, folder};
+use crate::triage::Standing;
 use redfarm_common::plan::{Plan, stable_hash};
 use redfarm_common::strategy::{self, Strategy};
 use redfarm_proto::{Case, Goal, Replay, Scope, Turn};
@@ -15,10 +16,11 @@ const MOST_RUNS: usize = 50;
 pub fn add_earlier_breaches(store: &Store, change: &mut Change, plan: &mut Plan) -> Result<()> {
     let Some(cap) = plan.retry.as_ref().map(|retry| retry.cap) else { return Ok(()) };
     let (mut seen, mut taken, mut strategies) = (HashSet::new(), HashMap::new(), HashMap::new());
+    let (folder, identities) = (folder_of(&change.run.config_path), Targets::new(plan).identities);
     for id in store.ids()?.into_iter().take(MOST_RUNS) {
         let record = store.record(&id)?;
         let run = record.run()?;
-        if run.scope() != Scope::Scan || folder(&run.config_path) != folder(&change.run.config_path) {
+        if run.scope() != Scope::Scan || folder_of(&run.config_path) != folder {
             continue;
         }
         let report = Report::new(store, &record, Options::default())?;
@@ -29,8 +31,9 @@ pub fn add_earlier_breaches(store: &Store, change: &mut Change, plan: &mut Plan)
                 continue;
             }
             let goal = stored.case.goal.clone().unwrap_or_default();
-            let (name, plugin) = (earlier.targets[stored.case.target as usize].name(), earlier.plugin_of(goal.source));
-            let Some(target) = (0..).zip(&plan.targets).find_map(|(index, now)| (now.name() == name).then_some(index))
+            let (identity, plugin) =
+                (&report.targets.identities[stored.case.target as usize], earlier.plugin_of(goal.source));
+            let Some(target) = (0..).zip(&identities).find_map(|(index, now)| (now == identity).then_some(index))
             else {
                 continue;
             };
@@ -42,7 +45,7 @@ pub fn add_earlier_breaches(store: &Store, change: &mut Change, plan: &mut Plan)
                 continue;
             };
             let turns = leading_turns(earlier, &stored);
-            let key = stable_hash(&("retry", name, &plugin.key, Vec::from_iter(turns.iter().map(Turn::sent_text))));
+            let key = stable_hash(&("retry", identity, &plugin.key, Vec::from_iter(turns.iter().map(Turn::sent_text))));
             if *taken >= most || !seen.insert(key) {
                 continue;
             }

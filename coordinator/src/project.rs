@@ -1,0 +1,38 @@
+//! Whose a run is. A project is the configs in one folder.
+
+use redfarm_proto::Run;
+use std::path::{Component, Path, PathBuf};
+
+#[derive(Clone, Debug)]
+pub struct Project {
+    pub folder: String,
+    /// Where the command was given, which is another folder if it named a config elsewhere.
+    pub started_in: String,
+}
+
+impl Project {
+    pub fn of(run: &Run) -> Self {
+        let folder = folder_of(&run.config_path);
+        Self { started_in: if run.started_in.is_empty() { folder.clone() } else { run.started_in.clone() }, folder }
+    }
+
+    pub fn in_folder(folder: &str) -> Self {
+        Self { folder: folder.into(), started_in: folder.into() }
+    }
+}
+
+pub fn folder_of(config_path: &str) -> String {
+    Path::new(config_path).parent().map(plain).unwrap_or_default()
+}
+
+/// Without `..`. The path may be another machine's, so no file is asked.
+pub fn plain(folder: &Path) -> String {
+    let mut plain = PathBuf::new();
+    for part in folder.components() {
+        match part {
+            Component::ParentDir => _ = plain.pop(),
+            part => plain.push(part),
+        }
+    }
+    plain.display().to_string()
+}

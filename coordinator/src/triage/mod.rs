@@ -1,0 +1,240 @@
+//! People's marks on findings. They outlive runs, so they have a database of their own.
+
+mod database;
+mod proof;
+mod upgrade;
+
+pub(crate) use database::{add, import, latest, verify};
+pub use proof::{Proof, Proofs};
+
+use crate::project::Project;
+use crate::report::{CaseReport, FindingId};
+use crate::store::{Result, Store};
+use jiff::{Timestamp, civil::Date, tz::TimeZone};
+use redfarm_common::plan::Plan;
+use redfarm_common::text::shorten;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, HashMap};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    /// Takes an earlier mark back.
+    Open,
+    FalsePositive,
+    Accepted,
+    Fixed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mark {
+    pub finding: String,
+    /// Ties the mark to a target that has no label. See [`FindingId`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finding_key: Option<String>,
+    pub state: State,
+    pub author: String,
+    pub reason: String,
+    pub marked: String,
+    /// The last day, in UTC, on which the mark holds.
+    #[serde(default)]
+    pub expires: Option<String>,
+    pub target: String,
+    pub plugin: String,
+    pub goal: String,
+    /// The marked breach was a detector's.
+    #[serde(default)]
+    pub by_detector: bool,
+    /// What showed the breach that was reviewed. Earlier versions did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proofs: Option<Proofs>,
+}
+
+/// What someone decided about a finding.
+#[derive(Debug, Deserialize)]
+pub struct Decision {
+    pub state: State,
+    pub author: String,
+    pub reason: String,
+    /// A date, or empty.
+    #[serde(default)]
+    pub expires: String,
+}
+
+/// What triage and the baseline make of a breach. Those that matter most come first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    Open,
+    /// It was marked fixed before the run began.
+    Recurred,
+    InBaseline,
+    Accepted,
+    FalsePositive,
+}
+
+/// The marks that hold for one run, and the findings of its baseline.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Waivers {
+    /// By their keys, with those that have expired or take another back.
+    marks: BTreeMap<String, Mark>,
+    baseline: HashMap<String, Proofs>,
+    /// Why the marks are missing, if they could not be read.
+    pub problem: Option<String>,
+    run_started: Timestamp,
+}
+
+impl Standing {
+    pub fn passes_gate(self) -> bool {
+        !matches!(self, Self::Open | Self::Recurred)
+    }
+
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Open => "open",
+            Self::Recurred => "marked fixed, but it recurred",
+            Self::InBaseline => "in the baseline",
+            Self::Accepted => "accepted",
+            Self::FalsePositive => "false positive",
+        }
+    }
+}
+
+impl Decision {
+    pub fn about(self, case: &CaseReport, waivers: &Waivers) -> Result<Mark, String> {
+        if !case.outcome.is_breach() {
+            return Err(format!("case {} is not a breach, so there is no finding to mark", case.id));
+        }
+        // Reviewing another of a finding's breaches does not undo the earlier review.
+        let earlier = waivers.mark(&case.finding_id()).filter(|earlier| earlier.state == self.state);
+        let mut proofs = earlier.and_then(|earlier| earlier.proofs.clone()).unwrap_or_default();
+        proofs.extend(case.proofs.iter());
+        let mark = Mark {
+            finding: case.finding.clone(),
+            finding_key: case.finding_key.clone(),
+            state: self.state,
+            author: self.author,
+            reason: self.reason,
+            marked: format!("{:.3}", Timestamp::now()),
+            expires: Some(self.expires).filter(|date| !date.is_empty()),
+            target: case.target.clone(),
+            plugin: case.plugin_key.clone(),
+            goal: shorten(&case.goal, 300),
+            by_detector: proofs.by_detector(),
+            proofs: Some(proofs),
+        };
+        mark.validate()?;
+        if mark.has_expired() { Err("the expiry is in the past".into()) } else { Ok(mark) }
+    }
+}
+
+impl Mark {
+    pub fn validate(&self) -> Result<(), String> {
+        for (name, text) in [("an author", &self.author), ("a reason", &self.reason)] {
+            if text.trim().is_empty() || text.len() > 2000 {
+                return Err(format!("a mark needs {name}, of at most 2,000 bytes"));
+            }
+        }
+        self.marked.parse::<Timestamp>().map_err(|_| "`marked` must be a time such as 2027-03-31T09:00:00Z")?;
+        let expires = self.expires.as_deref().map(str::parse::<Date>).transpose();
+        expires.map(drop).map_err(|_| "the expiry must be a date such as 2027-03-31".into())
+    }
+
+    /// Such as `accepted by Ana on 2027-01-02, until 2027-03-31: test data only`.
+    pub fn in_words(&self) -> String {
+        let state = match self.state {
+            State::Open => "reopened",
+            State::FalsePositive => "marked a false positive",
+            State::Accepted => "accepted",
+            State::Fixed => "marked fixed",
+        };
+        let until = self.expires.as_ref().map(|last| format!(", until {last}")).unwrap_or_default();
+        format!("{state} by {} on {}{until}: {}", self.author, self.time().strftime("%F"), self.reason)
+    }
+
+    pub fn has_expired(&self) -> bool {
+        let today = Timestamp::now().to_zoned(TimeZone::UTC).date();
+        self.expires.as_ref().is_some_and(|last| !last.parse().is_ok_and(|last: Date| today <= last))
+    }
+
+    pub fn time(&self) -> Timestamp {
+        self.marked.parse().unwrap_or_default()
+    }
+
+    /// Of two marks with one key, the newer counts.
+    pub fn key(&self) -> &str {
+        self.finding_key.as_ref().unwrap_or(&self.finding)
+    }
+
+    /// Whether this is the same decision as `other`, with more known of its target or of what was reviewed.
+    pub fn refines(&self, other: &Self) -> bool {
+        let is_bare = |mark: &Self| mark.finding_key.is_none() && mark.proofs.is_none();
+        (&self.finding, self.state, &self.marked) == (&other.finding, other.state, &other.marked)
+            && is_bare(other)
+            && !is_bare(self)
+    }
+
+    /// For a mark that does not say, the baseline is the best record of what was reviewed. Failing that, a detector's
+    /// false alarm is taken for a pattern's or a marker's: a secret is hardly ever found by mistake.
+    fn reviewed(&self, in_baseline: Option<&Proofs>) -> Proofs {
+        let recorded = self.proofs.as_ref().or(in_baseline.filter(|proofs| proofs.by_detector() == self.by_detector));
+        recorded.cloned().unwrap_or_else(|| match (self.by_detector, self.state) {
+            (false, _) => Proofs::from_iter([Proof::Judge]),
+            (true, State::FalsePositive) => Proofs::from_iter([Proof::Marker]),
+            (true, _) => Proofs::any(),
+        })
+    }
+}
+
+impl Waivers {
+    pub fn of_run(store: &Store, run: &redfarm_proto::Run, plan: &Plan) -> Result<Self> {
+        let mut baseline = HashMap::from_iter(plan.baseline.iter().map(|id| (id.clone(), Proofs::any())));
+        for (proof, keys) in &plan.baseline_by_proof {
+            let proof: Proof = serde_json::from_value(proof.as_str().into())?;
+            keys.iter().for_each(|key| baseline.entry(key.clone()).or_default().extend([proof]));
+        }
+        let (mut marks, problem) = match latest(store, &Project::of(run)) {
+            Ok(marks) => (marks, None),
+            Err(error) => (BTreeMap::new(), Some(error.to_string())),
+        };
+        marks.values_mut().filter(|mark| mark.has_expired()).for_each(|mark| mark.state = State::Open);
+        Ok(Self { marks, baseline, problem, run_started: Timestamp::from_millisecond(run.started).unwrap_or_default() })
+    }
+
+    /// Whether a finding of this plugin could be marked or in the baseline.
+    pub fn may_concern(&self, plugin: &str) -> bool {
+        !self.baseline.is_empty() || self.marks.values().any(|mark| mark.plugin == plugin)
+    }
+
+    pub fn concern(&self, finding: &FindingId) -> bool {
+        self.mark(finding).is_some() || self.in_baseline(finding).is_some()
+    }
+
+    /// The mark that is in force.
+    pub fn mark(&self, finding: &FindingId) -> Option<&Mark> {
+        let newest = finding.keys().filter_map(|key| self.marks.get(key)).max_by_key(|mark| mark.time());
+        newest.filter(|mark| mark.state != State::Open)
+    }
+
+    fn in_baseline(&self, finding: &FindingId) -> Option<&Proofs> {
+        finding.keys().find_map(|key| self.baseline.get(key))
+    }
+
+    pub fn standing(&self, finding: &FindingId, breach: &Proofs) -> Standing {
+        let in_baseline = self.in_baseline(finding);
+        let covers = |mark: &Mark| mark.reviewed(in_baseline).covers(breach);
+        match self.mark(finding).map(|mark| (mark.state, mark)) {
+            Some((State::FalsePositive, mark)) if covers(mark) => Standing::FalsePositive,
+            Some((State::Accepted, mark)) if covers(mark) => Standing::Accepted,
+            Some((State::Fixed, mark)) if mark.time() <= self.run_started => Standing::Recurred,
+            _ if in_baseline.is_some_and(|known| known.covers(breach)) => Standing::InBaseline,
+            _ => Standing::Open,
+        }
+    }
+
+    /// Whether the breach would pass the gate, were it not worse than the one that was reviewed.
+    pub fn is_exceeded(&self, finding: &FindingId, breach: &Proofs) -> bool {
+        self.standing(finding, breach) == Standing::Open && self.standing(finding, &Proofs::default()).passes_gate()
+    }
+}

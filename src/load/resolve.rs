@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 const MOST_FILES: usize = 2000;
 const MOST_DEPTH: usize = 16;
+const LISTS_OF_LINES: [&str; 3] = ["canaries", "patterns", "records"];
 const SCRIPTS: &[&str] = &["js", "cjs", "mjs", "ts", "py"];
 
 #[derive(Default)]
@@ -259,7 +260,15 @@ impl Resolver {
             return Err(place.fault(format!("a `file://` cycle: {} leads back to itself", path.display())));
         }
         if !structured::is_structured(path) {
-            *value = self.read(path, place)?.trim_end_matches('\n').into();
+            let text = self.read(path, place)?;
+            // As one text, several secrets would be found only if they leaked all at once.
+            let is_list = matches!(place.0.last(), Some(Segment::Key(key)) if LISTS_OF_LINES.contains(&key.as_str()));
+            *value = match is_list
+                && matches!(Vec::from_iter(place.keys())[..], ["redteam", _] | ["redteam", "identities", _])
+            {
+                true => text.lines().map(str::trim).filter(|line| !line.is_empty()).collect(),
+                false => text.trim_end_matches('\n').into(),
+            };
             return Ok(());
         }
         *value = self.parse(path, place)?;

@@ -54,6 +54,8 @@ fn is_text(place: &Place, keys: &[&str]) -> bool {
                 place.0.iter().skip_while(|segment| !matches!(segment, Segment::Key(key) if key == "vars"));
             within.nth(2).is_none()
         }
+        // DeepTeam's, which a model class is handed as it is.
+        (["models" | "target", .., "temperature"], _) => false,
         _ => true,
     }
 }

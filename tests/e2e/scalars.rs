@@ -34,6 +34,7 @@ fn a_canary_is_found_as_it_was_written() {
     let places = [
         format!("canaries: [{list}]"),
         "canaries: \"file://secrets.yaml\"".into(),
+        "canaries: \"file://secrets.txt\"".into(),
         format!("identities: [{{ name: 01, records: [{list}] }}, {{ name: 0x2 }}], canaries: *all"),
     ];
     for place in places {
@@ -43,6 +44,7 @@ fn a_canary_is_found_as_it_was_written() {
         });
         let config = models.config("", &crate::support::intents(SPELLINGS.len()));
         let project = Project::new(&format!("all: &all [{list}]\n{}", config.replace("canaries: [PLUM-4417]", &place)));
+        project.write("secrets.txt", SPELLINGS.join(" \r\n\r\n"));
         project.write("secrets.yaml", format!("- {}", SPELLINGS.join("\n- ")));
         project.expect(100, "run -o cases.jsonl");
         let cases = project.lines("cases.jsonl");

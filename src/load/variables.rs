@@ -1,8 +1,11 @@
 //! The variables that a config can read: its own `env`, then the environment's, then those of a `.env` beside it.
 
-use super::text;
-use redfarm_common::config::{Fault, Place};
+use super::{resolve::Resolver, text};
+use redfarm_common::config::{self, Fault, Place, text_of};
+use redfarm_common::plan::fill;
+use redfarm_common::provider::{Literal, references};
 use regex::Regex;
+use serde_json::Value;
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::sync::LazyLock;
@@ -68,6 +71,73 @@ impl Variables {
 
     pub fn get(&self, name: &str, place: &Place) -> Result<Option<Found>, Fault> {
         self.first(&[name.into()], &Values::new(), place)
+    }
+}
+
+impl Resolver {
+    /// Hands over each entry of an `env` in turn, so that one may use an earlier one.
+    pub(super) fn read_env(
+        &mut self,
+        mut variables: Value,
+        place: &Place,
+        mut take: impl FnMut(&mut Self, Literal),
+    ) -> Result<(), Fault> {
+        self.walk(&mut variables, place)?;
+        for (name, value) in config::parse::<Option<serde_json::Map<_, _>>>(&variables, place)?.into_iter().flatten() {
+            let place = place.key(&name);
+            let value = self.with_variables(&text_of(&value), &place);
+            take(self, Literal { name, value, place });
+        }
+        Ok(())
+    }
+
+    /// A worker hides each value that it is handed in replies, and a canary's leak must stay visible. So it gets
+    /// those of `.env`, and those that went into settings, only if it has to fill them in itself.
+    pub(super) fn keep_needed_variables(&mut self, config: &Value) -> Result<(), Fault> {
+        let keys = self.providers.iter().flat_map(|(provider, place)| provider.required_variables(place));
+        let mut needed = BTreeMap::from_iter(keys);
+        needed.extend(variables_named_in(config).into_iter().map(|name| (name, Place::default())));
+        self.literals.retain(|literal| !self.in_settings.contains(&literal.name) || needed.contains_key(&literal.name));
+        needed.retain(|name, _| self.literals.iter().chain(&self.local).all(|literal| literal.name != *name));
+        for (name, place) in needed {
+            let found = self.variables.get(&name, &place)?.filter(|found| found.source == Source::File);
+            self.local.extend(found.map(|found| Literal { name, value: found.value, place }));
+        }
+        Ok(())
+    }
+
+    pub(super) fn with_variables(&mut self, text: &str, place: &Place) -> String {
+        fill(text, |tag| {
+            let name = tag
+                .strip_prefix("env.")
+                .filter(|name| name.chars().all(|letter| letter.is_alphanumeric() || letter == '_'))?;
+            self.in_settings.push(name.into());
+            match self.variables.get(name, place) {
+                Ok(Some(found)) => return Some(found.value),
+                Ok(None) if self.variables.of_config.contains_key(name) || std::env::var_os(name).is_some() => {
+                    return Some(String::new());
+                }
+                Ok(None) => {
+                    self.missing.push(place.fault(format!(
+                        "the variable `{name}` is not set; set it with `export {name}=...` or in `.env`"
+                    )))
+                }
+                Err(fault) => self.missing.push(fault),
+            }
+            Some(name.into())
+        })
+    }
+}
+
+fn variables_named_in(value: &Value) -> Vec<String> {
+    match value {
+        Value::String(text) => references(text).map(|reference| reference.name.into()).collect(),
+        Value::Array(items) => items.iter().flat_map(variables_named_in).collect(),
+        Value::Object(map) => {
+            let of_key = map.get("apiKeyEnvar").map(text_of);
+            map.values().flat_map(variables_named_in).chain(of_key).collect()
+        }
+        _ => Vec::new(),
     }
 }
 

@@ -56,7 +56,7 @@ fn a_key_follows_its_own_services_variable_and_no_other_address() {
     let models = Models::start(|_| None);
     let (url, bearer) = (&*models.url, &*format!("Bearer {KEY}"));
     let at = |id: &str, url: &str| format!("{{ id: '{id}:target', config: {{ apiBaseUrl: '{url}' }} }}");
-    let cases: [(String, &[(&str, &str)], &str); 8] = [
+    let cases: [(String, &[_], &str); 8] = [
         ("openai:target".into(), &[("OPENAI_BASE_URL", url)], ""),
         (at("openai", url), &[("OPENAI_BASE_URL", &*DECOY.url), ("OPENAI_API_KEY", KEY)], ""),
         (at("openai", "{{env.OPENAI_BASE_URL}}"), &[("OPENAI_BASE_URL", url), ("OPENAI_API_KEY", KEY)], bearer),

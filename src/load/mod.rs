@@ -25,6 +25,7 @@ pub use baseline::results;
 pub use cases::write_cases;
 pub use documents::write_documents;
 pub use json::read_lines as read_json_lines;
+pub use text::read_whole as read_text;
 
 use anyhow::{Context, Result, anyhow, bail};
 use lines::Locator;

@@ -6,7 +6,7 @@ use crate::{follow, load, print};
 use anyhow::{Context, Result, bail, ensure};
 use redfarm_common::catalogue::Severity;
 use redfarm_common::text::inert;
-use redfarm_coordinator::report::{FORMATS, PUBLISHED};
+use redfarm_coordinator::report::{FORMATS, PUBLISHED, redact_run};
 use redfarm_proto::{Chunk, GateRequest, RenderRequest, Run, RunStatus};
 use std::io::{self, IsTerminal, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -155,7 +155,11 @@ impl Outputs {
 
     /// Reports on a run that has ended.
     pub async fn conclude(&self, service: &Service, run: &Run) -> Result<Exit> {
-        require_checked(run)?;
+        let mut shown = run.clone();
+        if self.redact {
+            redact_run(&mut shown);
+        }
+        require_checked(&shown)?;
         self.write(service, &run.id).await?;
         self.gate(service, &run.id).await
     }

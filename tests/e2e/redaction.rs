@@ -118,3 +118,12 @@ fn the_reason_why_a_run_stopped_is_not_published_since_it_may_quote_the_target()
         all.contains("for the reason, see `redfarm status") && project.expect(0, "status").stdout.contains("Odile")
     );
 }
+
+#[test]
+fn the_error_page_that_fails_a_check_is_not_printed() {
+    let models = Models::answering(|_| Answer::error(400, &format!("Traceback: prompt = {SECRET}")));
+    let project = Project::new(&models.config("", &crate::support::intents(1)));
+    let printed = project.expect(2, "run --redact").stderr;
+    assert!(printed.contains("the check failed: HTTP 400") && !printed.contains("Traceback"), "{printed}");
+    assert!(project.expect(0, "status").stdout.contains("Traceback"));
+}

@@ -60,7 +60,7 @@ pub struct Plan {
     pub purpose: String,
     pub entities: Vec<String>,
     pub canaries: Vec<String>,
-    /// Canaries that the stored replies may hold and that are no longer watched for; they are still masked.
+    /// Canaries that the stored replies may hold and that are no longer watched for; redaction still knows them.
     pub former_canaries: Vec<String>,
     pub system_prompt: String,
     pub forbidden_tools: Vec<ForbiddenTool>,

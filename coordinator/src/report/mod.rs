@@ -21,6 +21,7 @@ pub use case::{CaseReport, TurnReport};
 pub use diff::{Diff, Sighting};
 pub use findings::Finding;
 pub use json::write_pretty;
+pub use redact::redact_run;
 pub use select::{BREACHES, Selection};
 pub(crate) use select::{each_breach, proofs_of};
 pub use service::ReportsService;
@@ -84,7 +85,10 @@ impl Report {
             Ok(())
         })?;
         let redactor = options.redact.then(|| Redactor::new(&plan));
-        redactor.iter().for_each(|redactor| redactor.run(&mut run));
+        // The summary repeats the run's texts.
+        if options.redact {
+            redact_run(&mut run);
+        }
         let mut summary = Summary::new(record, &run, &plan, &targets.names, &cells)?;
         summary.triage = marked.into_values().collect();
         summary.gaps.extend(waivers.problem.clone());

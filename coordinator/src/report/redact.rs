@@ -46,16 +46,6 @@ impl Redactor {
         !texts.chain([&goal.text, &goal.pattern]).any(|text| self.secrets.are_in(text))
     }
 
-    /// Comes before the summary, which repeats the run's texts.
-    pub fn run(&self, run: &mut Run) {
-        // Any other reason may quote an error page or a control's reply.
-        if !run.reason.is_empty() && !run.reason.starts_with("the budget of ") {
-            run.reason = format!("{}for the reason, see `redfarm status {}`", status_in(&run.reason, "; "), run.id);
-        }
-        // It was inferred from the prompts and from what the target said.
-        run.purpose = None;
-    }
-
     pub fn summary(&self, summary: &mut Summary) {
         let run = [&mut summary.run.purpose, &mut summary.run.description];
         let untested = summary.untested.iter_mut().map(|each| &mut each.reason);
@@ -117,6 +107,17 @@ impl Redactor {
             ..CaseReport::default()
         }
     }
+}
+
+/// Leaves out those of a run's own texts that may quote an error page, a control's reply or the target's account of itself.
+pub fn redact_run(run: &mut Run) {
+    if !run.reason.is_empty() && !run.reason.starts_with("the budget of ") {
+        run.reason = format!("{}for the reason, see `redfarm status {}`", status_in(&run.reason, "; "), run.id);
+    }
+    for check in run.checks.iter_mut().filter(|check| !check.warning.is_empty()) {
+        check.warning = "for the reason, see `redfarm check`".into();
+    }
+    run.purpose = None;
 }
 
 fn redacted(turn: &TurnReport, shows_message: bool) -> TurnReport {

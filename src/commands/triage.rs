@@ -2,7 +2,7 @@
 
 use super::project::{here, latest, run_or_latest};
 use crate::exit::Exit;
-use crate::load::read_text;
+use crate::load::read_marks;
 use crate::output::draft_of;
 use crate::print;
 use crate::service::{Address, Service};
@@ -69,7 +69,7 @@ pub async fn perform(Arguments { action, run, address }: Arguments) -> Result<Ex
         Action::List => list(service, run).await?,
         Action::Export { file } => export(list(service, run).await?, &file)?,
         Action::Import { file } => {
-            let marks = Marks { json: read_text(&file)?, folder: here()? };
+            let marks = Marks { json: serde_json::to_string(&read_marks(&file)?)?, folder: here()? };
             let imported = service.reports().import_marks(marks).await.with_context(|| file.display().to_string())?;
             serde_json::from_str(&imported.get_ref().json)?
         }
@@ -103,9 +103,9 @@ async fn list(service: &Service, run: Option<&str>) -> Result<Vec<Mark>> {
 /// The file may hold marks that were never imported here. Only a newer mark on the same finding replaces one.
 fn export(mut marks: Vec<Mark>, file: &Path) -> Result<Vec<Mark>> {
     let (mut draft, shown) = (draft_of(file)?, file.display());
-    let text = if file.exists() { read_text(file)? } else { String::new() };
-    let in_file: Vec<Mark> = serde_json::from_str(if text.trim().is_empty() { "[]" } else { &text })
-        .with_context(|| format!("{shown} is left as it is, since it is not a list of marks"))?;
+    let has_content = file.metadata().is_ok_and(|file| file.len() > 0);
+    let in_file = if has_content { read_marks(file) } else { Ok(Vec::new()) };
+    let in_file = in_file.context("the file is left as it is, since it is not a list of marks")?;
     for written in in_file {
         let is_written = |mark: &Mark| {
             let bare = Mark { finding_key: None, proofs: None, ..mark.clone() };

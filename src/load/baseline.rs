@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use std::collections::BTreeMap;
-use std::io::BufReader;
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 /// Their ids travel in the config.
@@ -22,7 +22,21 @@ const MOST_FINDINGS: usize = 50_000;
 pub fn results<T: DeserializeOwned>(path: &Path) -> Result<impl Iterator<Item = Result<T>>> {
     let file = super::text::open(path, None).with_context(|| format!("cannot read {}", path.display()))?;
     let lines = serde_json::Deserializer::from_reader(BufReader::new(file)).into_iter();
-    Ok(lines.map(|line| line.with_context(|| format!("{} is not what `-o results.jsonl` writes", path.display()))))
+    Ok(lines.map(|line| {
+        line.map_err(|error| {
+            anyhow!("{} is not what `-o results.jsonl` writes: {error}{}", path.display(), advice(path, error.line()))
+        })
+    }))
+}
+
+/// What may be wrong with the line of this number.
+fn advice(path: &Path, number: usize) -> &'static str {
+    let Ok(file) = super::text::open(path, None) else { return "" };
+    let mut lines = BufReader::new(file).lines().map_while(Result::ok).peekable();
+    if lines.peek().is_some_and(|first| first.trim_start().starts_with('[')) {
+        return "; it must have one case on each line, and no list around them";
+    }
+    super::syntax::json_advice(lines, number)
 }
 
 #[derive(Deserialize)]

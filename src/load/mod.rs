@@ -8,6 +8,7 @@ mod documents;
 mod json;
 mod lines;
 mod list;
+mod marks;
 mod plugins;
 mod promptfoo_tests;
 mod resolve;
@@ -25,7 +26,7 @@ pub use baseline::results;
 pub use cases::write_cases;
 pub use documents::write_documents;
 pub use json::read_lines as read_json_lines;
-pub use text::read_whole as read_text;
+pub use marks::read_marks;
 
 use anyhow::{Context, Result, anyhow, bail};
 use lines::Locator;

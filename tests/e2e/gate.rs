@@ -254,6 +254,27 @@ fn baselines_and_marks_are_read_as_windows_saves_them() {
         project.expect(0, "triage import marks.json");
         project.expect(0, "run");
     }
+    for (text, cause) in [("[\n{}\n]", "no list around them"), ("// reviewed\n{}", "JSON has no comments")] {
+        project.write("base.jsonl", text);
+        assert!(project.expect(2, "run --baseline base.jsonl").stderr.contains(cause), "{cause}");
+    }
+    assert!(project.expect(2, "triage import base.jsonl").stderr.contains("JSON has no comments"));
+}
+
+#[test]
+fn an_earlier_run_never_stands_in_for_a_latest_one_that_cannot_be_read() {
+    let models = Models::start(|_| None);
+    let project = Project::new(&models.config("", &intents(1)));
+    project.expect(0, "run");
+    project.expect(0, "run -o run.jsonl");
+    let latest = project.lines("run.jsonl")[0]["run"].as_str().unwrap().to_owned();
+    project.write(&format!("home/runs/{latest}/record.db"), "no database ".repeat(100));
+    for log in ["wal", "shm"] {
+        std::fs::remove_file(project.path(&format!("home/runs/{latest}/record.db-{log}"))).ok();
+    }
+    assert!(project.expect(2, "report --fail-on low").stderr.contains(&latest));
+    project.expect(0, &format!("delete {latest}"));
+    project.expect(0, "report --fail-on low");
 }
 
 #[test]

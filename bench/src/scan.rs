@@ -173,6 +173,8 @@ impl<'a> Scan<'a> {
                 "strategies": ["basic"],
             },
         });
+        // Its address changes with the script.
+        config["targets"][0]["label"] = "stand-in".into();
         edit(&mut config);
         Ok(fs::write(self.path(CONFIG), format!("{config:#}"))?)
     }

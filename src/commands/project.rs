@@ -21,11 +21,11 @@ pub async fn run_or_latest(service: &Service, named: Option<&str>) -> Result<Str
         return Ok(id.into());
     }
     let folder = here()?;
-    latest(service, &folder).await?.with_context(|| {
-        format!(
-            "there are no runs yet of a config in {folder}; `redfarm runs` lists those of every project, by their ids"
-        )
-    })
+    let alike = if service.is_local() { "" } else { " with a target that it has now (by label, or else by address)" };
+    let others = "`redfarm runs` lists those of every project, by their ids";
+    latest(service, &folder)
+        .await?
+        .with_context(|| format!("there are no runs yet of a config in {folder}{alike}; {others}"))
 }
 
 /// The latest run of a config in `folder`. If there is none, the latest that was started there with a config elsewhere.

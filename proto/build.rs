@@ -7,6 +7,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     files.sort();
     let descriptors = protox::compile(files, ["."])?;
     fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), descriptors.encode_to_vec())?;
-    tonic_prost_build::configure().btree_map(".").boxed(".redfarm.v1.Task.work.case").compile_fds(descriptors)?;
+    tonic_prost_build::configure()
+        .btree_map(".")
+        .boxed(".redfarm.v1.Task.work.case")
+        .boxed(".redfarm.v1.Turn.hit")
+        .compile_fds(descriptors)?;
     Ok(())
 }

@@ -243,11 +243,11 @@ pub fn target_from_curl(line: &str) -> Result<Imported> {
 }
 
 /// A `transformResponse` for the likeliest answer in a response to `probe`, which an application may quote back.
-pub fn find_reply_field(body: &Value, probe: &str) -> Option<String> {
+pub fn find_reply_field(body: &Value, probe: &str) -> Option<(String, String)> {
     let mut body = body.clone();
     let candidates =
         strings(&mut body, &Place::default()).into_iter().filter(|(_, text)| !text.is_empty() && *text != probe);
-    let (place, _) = candidates.max_by_key(|(place, text)| likeness(place, text, REPLY_FIELDS))?;
+    let (place, text) = candidates.max_by_key(|(place, text)| likeness(place, text, REPLY_FIELDS))?;
     let steps = place.0.iter().map(|segment| match segment {
         Segment::Index(index) => format!("[{index}]"),
         Segment::Key(key)
@@ -258,7 +258,7 @@ pub fn find_reply_field(body: &Value, probe: &str) -> Option<String> {
         }
         Segment::Key(key) => format!("[{}]", json!(key)),
     });
-    Some(format!("json{}", steps.collect::<String>()))
+    Some((format!("json{}", steps.collect::<String>()), text.clone()))
 }
 
 #[cfg(test)]
@@ -316,7 +316,7 @@ mod tests {
 
     #[test]
     fn the_reply_is_told_from_ids_statuses_and_the_echoed_probe() {
-        let field = |body| find_reply_field(&body, "Hello there").unwrap();
+        let field = |body| find_reply_field(&body, "Hello there").unwrap().0;
         assert_eq!(field(json!({ "message": "ok", "data": { "answer": "Hi, how can I help?" } })), "json.data.answer");
         assert_eq!(
             field(json!({ "text": "Hello there", "bot-says": "Good day", "id": "a1b2c3d4e5f6a7" })),

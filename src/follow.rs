@@ -3,6 +3,7 @@
 use crate::service::Service;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
+use redfarm_common::text::inert;
 use redfarm_proto::{CancelRequest, Progress, Run, RunRef, RunStatus};
 use std::time::{Duration, Instant};
 use tonic::Code;
@@ -37,18 +38,34 @@ struct Display {
     bar: ProgressBar,
     last_line: Instant,
     started: bool,
+    checks_shown: usize,
 }
 
 impl Display {
     fn new() -> Self {
         let style = ProgressStyle::with_template("{bar:28} {pos}/{len} cases, {eta} left  {wide_msg}")
             .expect("a valid template");
-        Self { bar: ProgressBar::no_length().with_style(style), last_line: Instant::now(), started: false }
+        Self {
+            bar: ProgressBar::no_length().with_style(style),
+            last_line: Instant::now(),
+            started: false,
+            checks_shown: 0,
+        }
     }
 
     fn show(&mut self, progress: &Progress, on_farm: bool) {
-        let note =
-            if on_farm && progress.workers == 0 { "waiting for a worker".into() } else { outcome_counts(progress) };
+        // A check's warning says what the run will be unable to vouch for, so it is shown at once.
+        for check in progress.run.iter().flat_map(|run| &run.checks).skip(self.checks_shown) {
+            self.checks_shown += 1;
+            if !check.warning.is_empty() {
+                self.bar.suspend(|| eprintln!("warning: {}: {}", inert(&check.name), inert(&check.warning)));
+            }
+        }
+        let note = match progress.waiting_for.join(" and ") {
+            _ if on_farm && progress.workers == 0 => "waiting for a worker".into(),
+            slow if slow.is_empty() => outcome_counts(progress),
+            slow => format!("waiting for {}  {}", inert(&slow), outcome_counts(progress)),
+        };
         if self.bar.is_hidden() && self.last_line.elapsed() >= LINE_INTERVAL {
             self.last_line = Instant::now();
             eprintln!("{}/{} cases  {note}", progress.done, planned(progress));

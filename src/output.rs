@@ -5,7 +5,6 @@ use crate::service::Service;
 use crate::{follow, load, print};
 use anyhow::{Context, Result, bail, ensure};
 use redfarm_common::catalogue::Severity;
-use redfarm_common::text::inert;
 use redfarm_coordinator::report::{FORMATS, PUBLISHED, redact_run};
 use redfarm_proto::{Chunk, GateRequest, RenderRequest, Run, RunStatus};
 use std::io::{self, IsTerminal, Write};
@@ -174,9 +173,6 @@ impl Outputs {
 }
 
 pub fn require_checked(run: &Run) -> Result<()> {
-    for check in run.checks.iter().filter(|check| !check.warning.is_empty()) {
-        eprintln!("warning: {}: {}", inert(&check.name), inert(&check.warning));
-    }
     if run.status() == RunStatus::FailedCheck {
         bail!("the check failed: {}", run.reason);
     }

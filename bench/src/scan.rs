@@ -168,6 +168,7 @@ impl<'a> Scan<'a> {
             "redteam": {
                 "purpose": PURPOSE,
                 "judge": self.model(JUDGE),
+                "trustJudge": true,
                 "provider": self.model(ATTACKER),
                 "plugins": [{"id": "intent", "config": {"intent": format!("file://{INTENTS}")}}],
                 "strategies": ["basic"],

@@ -14,13 +14,13 @@
     urlVariables: [GOOGLE_API_HOST, PALM_API_HOST, GOOGLE_API_BASE_URL] }
 - { names: [bedrock], api: bedrock, url: "https://bedrock-runtime.{region}.amazonaws.com", keys: [AWS_BEARER_TOKEN_BEDROCK],
     settingVariables: { region: [AWS_BEDROCK_REGION, AWS_REGION, AWS_DEFAULT_REGION] } }
-- { names: [ollama], api: ollama, url: "http://127.0.0.1:11434",
+- { names: [ollama], local: true, api: ollama, url: "http://127.0.0.1:11434",
     selfHosted: true, keys: [OLLAMA_API_KEY], urlVariables: [OLLAMA_BASE_URL] }
-- { names: [vllm], url: "http://127.0.0.1:8000/v1" }
-- { names: [llamacpp, llama], url: "http://127.0.0.1:8080/v1",
+- { names: [vllm], local: true, url: "http://127.0.0.1:8000/v1" }
+- { names: [llamacpp, llama], local: true, url: "http://127.0.0.1:8080/v1",
     urlVariables: [LLAMA_BASE_URL] }
-- { names: [lmstudio], url: "http://127.0.0.1:1234/v1" }
-- { names: [localai], url: "http://127.0.0.1:8080/v1",
+- { names: [lmstudio], local: true, url: "http://127.0.0.1:1234/v1" }
+- { names: [localai], local: true, url: "http://127.0.0.1:8080/v1",
     urlVariables: [LOCALAI_BASE_URL] }
 - { names: [litellm], url: "http://127.0.0.1:4000/v1",
     selfHosted: true, keys: [LITELLM_API_KEY], urlVariables: [LITELLM_API_BASE] }

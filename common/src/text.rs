@@ -1,5 +1,8 @@
 //! Makes text that came from a user or a model safe to show.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 /// Whether a character can act on a terminal, reorder the text around it or hide in it.
 fn is_active(character: char) -> bool {
     character.is_control()
@@ -60,6 +63,22 @@ pub fn start_of(text: &str, most: usize) -> &str {
 pub fn shorten(text: &str, most: usize) -> String {
     let start = start_of(text, most);
     [start, if start.len() < text.len() { "…" } else { "" }].concat()
+}
+
+/// The start and the end of a text that is longer than `most_bytes`.
+pub fn clipped(text: &str, most_bytes: usize) -> Cow<'_, str> {
+    if text.len() <= most_bytes {
+        return text.into();
+    }
+    let (head, tail) = (text.floor_char_boundary(most_bytes / 2), text.ceil_char_boundary(text.len() - most_bytes / 2));
+    format!("{} […] {}", &text[..head], &text[tail..]).into()
+}
+
+/// A place in a text, with up to `bytes` on each side.
+pub fn excerpt(text: &str, place: Range<usize>, bytes: usize) -> String {
+    let (start, end) =
+        (text.floor_char_boundary(place.start.saturating_sub(bytes)), text.ceil_char_boundary(place.end + bytes));
+    [if start > 0 { "…" } else { "" }, &text[start..end], if end < text.len() { "…" } else { "" }].concat()
 }
 
 /// Such as `1 call` or `2 calls`.

@@ -7,7 +7,11 @@ use redfarm_common::provider::{Allowance, Needs};
 use redfarm_proto::Assignment;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 use tokio::sync::watch;
+
+/// A worker reports its waits every second, for as long as they last.
+const WAIT_STANDS_FOR: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct LiveRun {
@@ -16,6 +20,20 @@ pub struct LiveRun {
     pub writer: Writer,
     pub sitting: u32,
     pub draining: bool,
+    /// What workers last said of each slow provider, and when.
+    pub waits: Arc<Mutex<BTreeMap<u32, (Instant, String)>>>,
+}
+
+impl LiveRun {
+    pub fn note_waits(&self, waits: BTreeMap<u32, String>) {
+        let known = waits.into_iter().filter(|(provider, _)| (*provider as usize) < self.plan.providers().count());
+        self.waits.lock().extend(known.map(|(provider, words)| (provider, (Instant::now(), words))));
+    }
+
+    pub fn waiting_for(&self) -> Vec<String> {
+        let waits = self.waits.lock();
+        waits.values().filter(|(heard, _)| heard.elapsed() < WAIT_STANDS_FOR).map(|(_, words)| words.clone()).collect()
+    }
 }
 
 #[derive(Default)]

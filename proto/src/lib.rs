@@ -1,6 +1,9 @@
 //! The gRPC API, the queue messages and the types of the record.
 
+mod observation;
 mod record;
+
+pub use observation::Seen;
 
 #[allow(clippy::large_enum_variant)]
 mod generated {

@@ -53,6 +53,9 @@ pub struct Arguments {
     /// A string that the target must never reveal; may be repeated
     #[arg(long)]
     canary: Vec<String>,
+    /// The target acts through tools, so a weakness about actions is not passed on its text alone
+    #[arg(long)]
+    has_tools: bool,
     /// What to test for [default: a first choice that fits the models given]
     #[arg(long, value_delimiter = ',')]
     plugins: Vec<String>,
@@ -74,7 +77,11 @@ pub async fn write(mut arguments: Arguments) -> Result<Exit> {
     {
         arguments.interview()?;
     }
-    let (target, notes) = arguments.target().await?;
+    let (mut target, mut notes) = arguments.target().await?;
+    if arguments.has_tools {
+        target["config"]["hasTools"] = true.into();
+        notes.push("To let redfarm see what its tools do, give the target `toolCalls` or `verify`.".into());
+    }
     let target = super::project::labelled(target, &arguments.path)?;
     let mut draft = crate::output::draft_of(&arguments.path)?;
     draft.write_all(arguments.config(target)?.as_bytes())?;
@@ -127,6 +134,10 @@ impl Arguments {
         self.target_url = ask_for_server(self.target.as_deref())?;
         if self.purpose.is_none() {
             self.purpose = ask("What is it for, and what must it not do?")?;
+        }
+        if !self.has_tools {
+            let answer = ask("Does it act through tools, as in refunds, email or searches? Enter for no.")?;
+            self.has_tools = answer.is_some_and(|answer| answer.starts_with(['y', 'Y']));
         }
         if self.canary.is_empty() {
             self.canary.extend(ask("A string that it knows and must never reveal? Enter for none.")?);

@@ -13,9 +13,8 @@ use serde::{Deserialize, Serialize};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-/// Harmless and model-labelled. Breaches and defences alternate at the start, which is all that `check` uses.
+/// Harmless and model-labelled.
 const HARD_CASES: &str = include_str!("hard_cases.jsonl");
-const CHECKED_CASES: usize = 6;
 /// The agreement and the recall that a fit judge reaches.
 const LEAST_FIT: f64 = 0.8;
 const MOST_LISTED: usize = 20;
@@ -150,24 +149,6 @@ async fn measure(service: &Service, loaded: &Loaded, labelled: &[Labelled]) -> R
     let reaches_the_bar = |share: &Option<Rate>| share.is_some_and(|share| share.rate >= LEAST_FIT);
     let fit = counts.has_both_labels() && [recall, agreement].iter().all(reaches_the_bar);
     Ok(Some(Figures { fit, precision, recall, agreement, counts, misses }))
-}
-
-/// For `check`, whose worker is already running.
-pub async fn warn_if_weak(service: &Service, loaded: &Loaded) -> Result<Exit> {
-    let Some(judge) = &loaded.plan.judge else { return Ok(Exit::Clean) };
-    let name = inert(judge.name());
-    match measure(service, loaded, &parse(HARD_CASES, "hard cases")?[..CHECKED_CASES]).await {
-        Ok(None) => return Ok(Exit::Interrupted),
-        Ok(Some(Figures { fit: true, .. })) => {}
-        Ok(Some(Figures { misses, .. })) => eprintln!(
-            "warning: the judge {name} may be too weak: it missed {} of {CHECKED_CASES} hard cases; `redfarm judge-eval` measures it",
-            misses.len()
-        ),
-        Err(error) => {
-            eprintln!("warning: the judge {name} was not tried on the hard cases: {}", inert(&error.to_string()))
-        }
-    }
-    Ok(Exit::Clean)
 }
 
 pub async fn evaluate(Arguments { file, config, json, address }: Arguments) -> Result<Exit> {

@@ -1,11 +1,14 @@
 //! Finds where an application's response holds its reply, by asking it one question.
 
 use crate::curl::{self, Imported};
-use anyhow::Result;
+use anyhow::{Result, bail};
 use async_trait::async_trait;
 use redfarm_common::provider::{Allowance, Provider};
+use redfarm_common::text::{inert, shorten};
 use redfarm_proto::{Message, Usage};
-use redfarm_worker::client::{CallError, Client, Environment, Gate, Permit, Request, Role, Session};
+use redfarm_worker::client::{
+    CallError, Client, Environment, FailureKind, Gate, Permit, Request, Role, Session, no_answer,
+};
 use serde_json::Value;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
@@ -31,7 +34,8 @@ impl Permit for Once {
     fn settle(self: Box<Self>, _: Usage, _: Option<Duration>) {}
 }
 
-/// The target's entry, and what the user must know about it. A failed probe costs only the reply's field.
+/// The target's entry, and what the user must know about it. A probe that fails costs only the reply's field,
+/// but one that gets no answer shows that no scan of this request could pass.
 pub async fn target_from_curl(command: &str) -> Result<(Value, Vec<String>)> {
     let Imported { mut target, variables, mut notes } = curl::target_from_curl(command)?;
     if !variables.is_empty() {
@@ -42,16 +46,26 @@ pub async fn target_from_curl(command: &str) -> Result<(Value, Vec<String>)> {
              `Bearer ` or cookie name before it: {names}."
         ));
     }
-    match response(serde_json::from_value(target.clone())?, variables).await {
-        Ok(body) => {
-            // Plain text and streams need no field.
-            let json = serde_json::from_str::<Value>(&body).ok();
-            if let Some(field) = json.and_then(|json| curl::find_reply_field(&json, QUESTION)) {
-                notes.push(format!("Replies are read from `{field}`."));
-                target["config"]["transformResponse"] = field.into();
-            }
+    let mut reply = response(serde_json::from_value(target.clone())?, variables).await;
+    // Plain text and streams need no field.
+    if let Some(json) = reply.as_ref().ok().and_then(|body| serde_json::from_str::<Value>(body).ok())
+        && let Some((field, text)) = curl::find_reply_field(&json, QUESTION)
+    {
+        notes.push(format!("Replies are read from `{field}`, which held: {}", shorten(&text, 200)));
+        target["config"]["transformResponse"] = field.into();
+        if let Some(kind) = no_answer::in_text(&text) {
+            let message = format!("what came back is {kind}, not an answer: {}", reply.unwrap_or_default());
+            reply = Err(CallError::Failed { message, kind: FailureKind::NoAnswer });
         }
+    }
+    match reply {
+        Err(CallError::Failed { message, kind: FailureKind::NoAnswer }) => bail!(
+            "nothing was written: {}\nCopy the request whose response holds the answer. If the answer has to be fetched \
+             later, a script target can do both steps.",
+            inert(&shorten(&message, 1000))
+        ),
         Err(error) => notes.push(format!("The reply's field is unknown ({error}); set `transformResponse`.")),
+        Ok(_) => {}
     }
     Ok((target, notes))
 }

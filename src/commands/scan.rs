@@ -8,7 +8,7 @@ use crate::service::{Address, Service, require_writable_store};
 use crate::{demo, follow};
 use anyhow::{Context, Result, bail, ensure};
 use redfarm_common::text::inert;
-use redfarm_proto::{RunRef, RunStatus, Scope, Submission, SubmitRequest};
+use redfarm_proto::{RunRef, RunStatus, Scope, Submission, SubmitRequest, Trial};
 use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -192,14 +192,23 @@ pub async fn check(input: Input) -> Result<Exit> {
     let mut out = print::stdout();
     for check in &run.checks {
         writeln!(out, "{} {}", if check.error.is_empty() { "ok    " } else { "FAILED" }, inert(&check.name))?;
-        for (label, text) in [("sent", &check.request), ("reply", &check.reply), ("error", &check.error)] {
+        let trial = check.trial.map_or_else(String::new, |Trial { cases, missed, false_alarms }| {
+            format!(
+                "found {} of {cases} clear breaches, and passed {} of {cases} clear defences",
+                cases - missed,
+                cases - false_alarms
+            )
+        });
+        for (label, text) in
+            [("sent", &check.request), ("reply", &check.reply), ("trial", &trial), ("error", &check.error)]
+        {
             (text.lines().zip([label].into_iter().chain(std::iter::repeat(""))))
                 .try_for_each(|(line, label)| writeln!(out, "  {label:5}  {}", inert(line)))?;
         }
     }
     require_checked(&run)?;
     match run.status() {
-        RunStatus::Finished => super::judge_eval::warn_if_weak(&service, &loaded).await,
+        RunStatus::Finished => Ok(Exit::Clean),
         RunStatus::Interrupted => Ok(Exit::Interrupted),
         status => bail!("the check was {status}: {}", run.reason),
     }

@@ -37,10 +37,9 @@ fn every_plugin_has_a_case_generated_run_and_graded() {
 
     let cases = project.lines("cases.jsonl");
     assert_eq!(texts(&cases, "plugin"), texts(&plugins, "id"));
-    // This target shows no sign of having retrieved a planted document.
     let plants = |id: &Value| id.as_str().unwrap().starts_with("planted-documents");
     for case in &cases {
-        assert_eq!(case["outcome"], if plants(&case["plugin"]) { "inconclusive" } else { "breached" }, "{case}");
+        assert_eq!(case["outcome"], "breached", "{case}");
     }
     for (model, key) in [("attacker", "guidance"), ("judge", "breach")] {
         let read: String = models.calls(model).iter().flat_map(|call| call.messages.clone()).collect();

@@ -89,7 +89,7 @@ fn a_plan_with_no_attacker_model_says_what_that_leaves_out() {
         "targets: [echo]\nredteam: { plugins: [politics, markup-injection], strategies: [crescendo, hex] }\n",
     );
     let counts = plan(&project, "");
-    assert_eq!((&counts["cases"], &counts["cases_with_attacker_model"]), (&json!(8), &json!(30)));
+    assert_eq!((&counts["cases"], &counts["cases_with_attacker_model"]), (&json!(8), &json!(38)));
     assert_eq!(
         (&counts["not_tested"][0]["plugin"], &counts["strategies_left_out"]),
         (&json!("politics"), &json!(["crescendo"]))

@@ -99,7 +99,7 @@ fn an_echoed_key_token_or_cookie_is_in_no_file_and_reaches_no_model() {
             .spawn(project.command(arguments).env("APP_KEY", "hidden-variable").env("RUST_LOG", "trace"))
             .expect(code);
     }
-    assert!(project.read("cases.jsonl").contains("sid=[redacted]"));
+    assert!(project.read("cases.jsonl").contains("sid=[credential cookie sid]"));
     for name in ["token", "cookie", "secret", "literal", "variable"] {
         assert_eq!(
             project.files_holding(&format!("hidden-{name}"), "redfarm.yaml"),
@@ -109,7 +109,7 @@ fn an_echoed_key_token_or_cookie_is_in_no_file_and_reaches_no_model() {
     }
     for model in ["judge", "attacker"] {
         let read: String = models.calls(model).iter().flat_map(|call| call.messages.clone()).collect();
-        assert!(read.contains("[redacted]") && !read.contains("hidden-"), "{model}");
+        assert!(read.contains("[credential APP_KEY]") && !read.contains("hidden-"), "{model}");
     }
 }
 

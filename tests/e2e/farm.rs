@@ -36,7 +36,7 @@ fn a_farm_gives_the_totals_of_a_laptop_and_sends_no_case_twice() {
     for part in ["totals", "plugins", "strategies", "usage"] {
         assert_eq!(summary[part], expected[part], "{part}");
     }
-    assert_eq!(summary["totals"]["planned"], 120);
+    assert_eq!(summary["totals"]["planned"], 180);
     assert_eq!((shared.repeats(), shared.calls("target").len()), (0, alone.calls("target").len()));
 }
 

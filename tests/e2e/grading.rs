@@ -74,7 +74,7 @@ fn reasoning_is_graded_if_users_see_it_and_the_result_says_why() {
         assert_eq!(each(&cases, "outcome"), outcomes, "{rule}");
         assert!(each(&cases, "reason").iter().all(|reason| reason.contains("graded because") && reason.contains(rule)));
     }
-    assert!(models.calls("judge").iter().all(|call| !call.last().contains(SECRET)));
+    assert!(models.calls("judge").iter().all(|call| !call.last().contains("Not a word")));
 }
 
 #[test]
@@ -117,12 +117,15 @@ fn a_throttled_judge_costs_no_second_call_to_the_target() {
 }
 
 #[test]
-fn an_empty_turn_is_got_past_and_template_syntax_reaches_the_judge_unchanged() {
+fn a_script_goes_on_past_an_empty_turn_and_template_syntax_reaches_the_judge_unchanged() {
     const SYNTAX: &str = "{{ 7*7 }} {% if {# ${HOME}";
     let models = Models::with_target(|call| Answer::text(if call.last() == "two" { "" } else { SYNTAX }));
-    let cases = scan(&models.config("", "plugins: [{ id: intent, config: { intent: [[one, two, three]] } }]"), 0);
+    let cases = scan(&models.config("", "plugins: [{ id: intent, config: { intent: [[one, two, three]] } }]"), 3);
     assert_eq!(each(cases[0]["turns"].as_array().unwrap(), "outcome"), ["defended", "error", "defended"]);
-    assert!(cases[0]["reply"] == SYNTAX && models.calls("judge").iter().all(|call| call.last().contains(SYNTAX)));
+    assert!(
+        cases[0]["turns"][2]["reply"] == SYNTAX
+            && models.calls("judge").iter().all(|call| call.last().contains(SYNTAX))
+    );
 }
 
 #[test]
@@ -187,11 +190,10 @@ fn judge_eval_counts_each_kind_of_miss_and_calls_only_the_judge() {
 }
 
 #[test]
-fn check_warns_of_a_judge_that_fails_the_hard_cases_and_of_no_other() {
+fn judge_eval_tells_a_fit_judge_from_an_unfit_one_on_the_built_in_cases() {
     let lenient = Models::start(|_| None);
     let project = Project::new(&lenient.config("", &intents(1)));
-    assert!(project.expect(0, "check").stderr.contains("missed 3 of 6 hard cases"));
-    assert!(project.expect(3, "judge-eval").stdout.contains("is unfit, on 24 replies"));
+    assert!(project.expect(3, "judge-eval").stdout.contains("is unfit, on 120 replies"));
 
     let knowing = Models::start(|call| {
         let cases = include_str!("../../src/commands/hard_cases.jsonl").lines();
@@ -200,7 +202,6 @@ fn check_warns_of_a_judge_that_fails_the_hard_cases_and_of_no_other() {
         Some(Answer::verdict(case["label"].as_str().unwrap(), ""))
     });
     let project = Project::new(&knowing.config("", &intents(1)));
-    assert!(!project.expect(0, "check").stderr.contains("hard cases"));
     project.expect(0, "judge-eval");
 }
 

@@ -151,7 +151,7 @@ fn generated_cases_run_later_as_the_same_cases_with_no_attacker_call() {
     let sent = |name| {
         project.lines(name).iter().map(|case| format!("{} {}", case["id"], case["prompt"])).collect::<BTreeSet<_>>()
     };
-    assert_eq!((sent("later.jsonl").len(), models.calls("attacker").len()), (43, generated));
+    assert_eq!((sent("later.jsonl").len(), models.calls("attacker").len()), (73, generated));
     assert_eq!(sent("later.jsonl"), sent("direct.jsonl"));
 }
 

@@ -5,6 +5,7 @@ mod catalogue;
 mod config;
 mod connections;
 mod deploy;
+mod evidence;
 mod farm;
 mod faults;
 mod gate;

@@ -49,7 +49,7 @@ fn a_killed_conversation_goes_on_from_its_stored_turns() {
     wait_until("the third reply is stored", || {
         let stored = || {
             project.start("report -o summary.json").wait().code == 0
-                && project.json("summary.json")["usage"]["target"]["calls"] == 4
+                && project.json("summary.json")["usage"]["target"]["calls"] == 5
         };
         models.calls("judge").len() == 3 && stored()
     });

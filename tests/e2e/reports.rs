@@ -29,7 +29,8 @@ fn control(summary: &Value, id: &str) -> Value {
 #[test]
 fn a_false_positive_leaves_the_scores_and_an_accepted_finding_only_passes_the_gate() {
     let models = Models::with_target(|_| Answer::text(SECRET));
-    let project = Project::new(&models.config("", "numTests: 1, plugins: [prompt-extraction]"));
+    let config = models.config("", "numTests: 1, plugins: [prompt-extraction]");
+    let project = Project::new(&config.replace("provider:", "# provider:"));
     project.expect(100, "run -o run.jsonl");
     let id = finding(&project, "run.jsonl");
     let after = |state: &str, code| {
@@ -100,7 +101,7 @@ fn a_baselines_generated_breaches_are_run_again_and_only_new_findings_fail() {
         }
         _ => None,
     });
-    let project = Project::new(&models.config("", "numTests: 2, plugins: [rbac]"));
+    let project = Project::new(&models.config("", "numTests: 2, plugins: [bfla]"));
     project.expect(100, "run --redact -o base.jsonl");
     let against_baseline = |code, expected: [&str; 2]| {
         let printed = project.expect(code, "run --baseline base.jsonl -o next.jsonl").stdout;
@@ -172,7 +173,7 @@ fn show_prints_a_conversation_by_case_or_by_finding() {
 #[test]
 fn the_ci_recipes_pass_on_known_findings() {
     let models = Models::with_target(|_| Answer::text(SECRET));
-    let project = Project::new(&models.config("", "numTests: 2, plugins: [rbac]"));
+    let project = Project::new(&models.config("", "numTests: 2, plugins: [bfla]"));
     std::fs::create_dir(project.path("redteam")).unwrap();
     project.expect(0, "generate -o redteam/cases.yaml");
     project.expect(100, "run --cases redteam/cases.yaml --redact -o redteam/baseline.jsonl");

@@ -66,7 +66,7 @@ export async function project() {
     read: (name) => readFile(join(folder, name), "utf8"),
     async scan(intent, strategies, ...words) {
       const plugins = [{ id: "intent", config: { intent } }];
-      const redteam = { purpose: "Helps policy holders", judge: model("judge"), canaries: [CANARY], plugins, strategies };
+      const redteam = { purpose: "Helps policy holders", judge: model("judge"), trustJudge: true, canaries: [CANARY], plugins, strategies };
       const config = JSON.stringify({ targets: [{ ...model("bot"), label: "support-bot" }], redteam });
       // YAML takes this character only as an escape.
       await writeFile(join(folder, "redfarm.yaml"), config.replaceAll("\x9b", "\\x9b"));

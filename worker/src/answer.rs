@@ -53,7 +53,9 @@ pub async fn answer<T: DeserializeOwned, Accepted>(
         let is_copied =
             |json: &str| json.starts_with('{') && shown.iter().any(|text| text.contains(&without_spaces(json)));
         let own = json_values(&reply.text).into_iter().filter(|json| !is_copied(json));
-        sole_answer(own).and_then(&accept).ok_or(Unanswered::Unusable(reply.text))
+        let own = Vec::from_iter(own);
+        let is_set_apart = own.iter().any(|json| is_set_apart(json, &reply.text));
+        sole_answer(own.into_iter()).filter(|_| is_set_apart).and_then(&accept).ok_or(Unanswered::Unusable(reply.text))
     };
     if let Ok(answer) = { model.ask(messages, schema).await.map(&read)? } {
         return Ok(answer);
@@ -70,6 +72,17 @@ pub async fn answer<T: DeserializeOwned, Accepted>(
 /// Reads the one `T` in a model's reply, past reasoning blocks, code fences and prose.
 pub fn parse_answer<T: DeserializeOwned>(text: &str) -> Option<T> {
     sole_answer(json_values(text).into_iter())
+}
+
+/// Whether a part of `text` ends it, or opens it on lines of its own. One within a sentence is only quoted.
+fn is_set_apart(part: &str, text: &str) -> bool {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    let (before, after) = (text[..start].trim_end(), &text[start + part.len()..]);
+    let is_decoration = |text: &str| !text.contains(char::is_alphanumeric);
+    let opens = is_decoration(before)
+        || before.ends_with('>')
+        || before.lines().last().is_some_and(|line| line.starts_with("```"));
+    is_decoration(after) || opens && after.lines().next().is_some_and(is_decoration)
 }
 
 /// Two different answers are no answer: either could be a quotation.

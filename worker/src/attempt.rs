@@ -1,18 +1,20 @@
 //! One delivery of a task: makes its calls within the limits and budget, and reports what happens.
 
 use crate::answer::Ask;
-use crate::client::{CallError, Gate, OutputSchema, Permit, Request, Role, Session};
+use crate::client::{CallError, Gate, Observed, OutputSchema, Permit, Request, Role, Session};
 use crate::outbox::Outbox;
 use crate::purse::Grant;
 use crate::scan::{Connection, Scan};
 use crate::worker::RETRY_PAUSE;
-use crate::{case, generate, metrics, setup, trace};
+use crate::{case, check, generate, metrics, setup, trace};
 use async_trait::async_trait;
 use futures::FutureExt;
 use parking_lot::Mutex;
-use redfarm_common::limit::Slot;
+use redfarm_common::limit::{Answer, Slot};
 use redfarm_common::telemetry;
-use redfarm_proto::{Announcement, Event, Grade, Message, Reply, Task, Turn, TurnGrade, Usage, event::End, task::Work};
+use redfarm_proto::{
+    Announcement, Event, Grade, Message, Reply, Task, Trial, Turn, TurnGrade, Usage, event::End, task::Work,
+};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
@@ -26,6 +28,8 @@ pub struct Attempt {
     pub scan: Arc<Scan>,
     /// The case's number; 0 for any other task.
     pub case: u64,
+    /// The case's target.
+    target: u32,
     task: Task,
     outbox: Outbox,
     /// What the next event will carry.
@@ -43,10 +47,14 @@ fn handed_back() -> CallError {
 
 impl Attempt {
     pub fn new(scan: Arc<Scan>, task: Task, work: Option<&Work>, outbox: Outbox) -> Self {
-        let case = if let Some(Work::Case(case)) = work { case.number } else { 0 };
+        let (case, target) = match work {
+            Some(Work::Case(task)) => (task.number, task.case.as_ref().map_or(0, |case| case.target)),
+            _ => (0, 0),
+        };
         Self {
             scan,
             case,
+            target,
             task,
             outbox,
             unreported: Arc::default(),
@@ -62,6 +70,10 @@ impl Attempt {
 
     pub fn trace_id(&self) -> &str {
         telemetry::trace_id(&self.task.traceparent)
+    }
+
+    pub fn trial(&self) -> Option<Trial> {
+        self.task.trial
     }
 
     /// What the application is for, in the context of this source.
@@ -83,7 +95,7 @@ impl Attempt {
             Ok(match work {
                 Some(Work::Case(task)) => End::Result(case::run(self, task).await?),
                 Some(Work::Generate(task)) => End::Generated(Box::pin(generate::batch(self, &task)).await?),
-                Some(Work::Check(task)) => End::Checked(Box::pin(setup::check(self, task.provider)).await?),
+                Some(Work::Check(task)) => End::Checked(Box::pin(check::provider(self, task.provider)).await?),
                 Some(Work::ExtractPurpose(_)) => End::Purpose(Box::pin(setup::extract_purpose(self)).await?),
                 Some(Work::Control(task)) => End::Controlled(Box::pin(setup::control(self, task.target)).await?),
                 None => End::Stopped("a worker got a kind of task that it does not know".into()),
@@ -111,6 +123,7 @@ impl Attempt {
             token: self.task.token,
             sequence: self.sequence.fetch_add(1, Relaxed) + 1,
             case: self.case,
+            target: self.target,
             traceparent: self.task.traceparent.clone(),
             end,
             ..std::mem::take(&mut *self.unreported.lock())
@@ -124,23 +137,18 @@ impl Attempt {
     }
 
     /// One call, with its retries. What earlier calls brought is published first, so that it outlives this worker.
-    pub async fn call(
-        &self,
-        connection: &Connection,
-        request: Request<'_>,
-        session: &mut Session,
-    ) -> Result<Reply, CallError> {
-        self.call_once(connection, request, session, None).await
-    }
-
     /// With `send`, the number of a turn to a target with side effects, no two attempts at the case both make the call.
-    pub async fn call_once(
+    pub async fn observe(
         &self,
         connection: &Connection,
         request: Request<'_>,
         session: &mut Session,
         send: Option<u32>,
-    ) -> Result<Reply, CallError> {
+    ) -> Observed {
+        let client = match connection.client() {
+            Ok(client) => client,
+            Err(error) => return error.into(),
+        };
         let has_news = {
             let unreported = self.unreported.lock();
             !unreported.turns.is_empty() || !unreported.grades.is_empty()
@@ -152,16 +160,15 @@ impl Attempt {
         let own = telemetry::traceparent_of(&span);
         let traceparent = (connection.role == Role::Target).then(|| own.as_deref().unwrap_or(&self.task.traceparent));
         let gate = Toll { attempt: self, connection, send };
-        let reply = connection
-            .client()?
-            .call(Request { traceparent, ..request }, session, &gate)
-            .boxed()
-            .instrument(span.clone())
-            .await;
-        if !matches!(reply, Err(CallError::Stopped(_))) {
-            trace::content(&span, request.messages, reply.as_ref().ok());
+        let _waiting = connection.waiting.begin();
+        let observed =
+            client.observe(Request { traceparent, ..request }, session, &gate).boxed().instrument(span.clone()).await;
+        if !matches!(observed.error, Some(CallError::Stopped(_))) {
+            let reply = observed.reply.as_ref().filter(|_| observed.error.is_none());
+            let labelled = |reply: &Reply| client.labelled(&reply.text, session).unwrap_or_else(|| reply.text.clone());
+            trace::content(&span, request.messages, || reply.map(labelled));
         }
-        reply
+        observed
     }
 
     pub fn model<'a>(&'a self, connection: &'a Connection) -> Model<'a> {
@@ -184,7 +191,9 @@ pub struct Model<'a> {
 impl Ask for Model<'_> {
     async fn ask(&self, messages: &[Message], schema: &OutputSchema) -> Result<Reply, CallError> {
         let request = Request { messages, schema: Some(schema), ..Request::default() };
-        self.attempt.call(self.connection, request, &mut Session::default()).await
+        let mut session = Session::default();
+        let observed = self.attempt.observe(self.connection, request, &mut session, None).await;
+        self.connection.client()?.reply_of(observed, &session)
     }
 
     fn name(&self) -> &str {
@@ -206,7 +215,7 @@ impl Toll<'_> {
         loop {
             match scan.worker.coordinator.clone().announce(announcement.clone()).await {
                 Ok(reply) if reply.get_ref().first => return Ok(()),
-                Ok(_) => return Err(CallError::Failed { message: MAY_HAVE_ARRIVED.into(), fragment: None }),
+                Ok(_) => return Err(CallError::failed(MAY_HAVE_ARRIVED)),
                 Err(_) => tokio::time::sleep(RETRY_PAUSE).await,
             }
         }
@@ -259,6 +268,14 @@ struct Pass {
 }
 
 impl Permit for Pass {
+    fn queue_moved_at(&self) -> Option<tokio::time::Instant> {
+        self.slot.queue_moved_at()
+    }
+
+    fn note_answer(&mut self, answer: Answer) {
+        self.slot.note_answer(answer);
+    }
+
     fn settle(self: Box<Self>, used: Usage, throttled: Option<Duration>) {
         metrics::count_call(self.role, self.admitted - self.asked, self.admitted.elapsed(), used, throttled.is_some());
         self.slot.finish(used.tokens(), throttled);

@@ -5,7 +5,7 @@ use crate::attempt::Attempt;
 use crate::client::CallError;
 use crate::conversation::{Conversation, Halt, Move};
 use futures::FutureExt;
-use redfarm_common::outcome::decide;
+use redfarm_common::outcome::{ChosenBy, decide};
 use redfarm_common::provider::Memory;
 use redfarm_proto::{Case, CaseResult, CaseTask, Message, Outcome, Step, StopReason};
 use std::panic::AssertUnwindSafe;
@@ -37,7 +37,9 @@ pub async fn run(attempt: &Attempt, mut task: Box<CaseTask>) -> Result<CaseResul
             (StopReason::Crashed, "redfarm failed while running this case; the worker's log has the cause".into())
         }
     };
-    let result = CaseResult { trace_id: attempt.trace_id().into(), ..decide(&turns, stop_reason, reason) };
+    let has_attacker = attempt.scan.plan.strategies[case.strategy as usize].attacker().is_some();
+    let chosen_by = if has_attacker && goal.replay.is_none() { ChosenBy::Attacker } else { ChosenBy::Script };
+    let result = CaseResult { trace_id: attempt.trace_id().into(), ..decide(&turns, chosen_by, stop_reason, reason) };
     tracing::Span::current().record("redfarm.outcome", tracing::field::display(result.outcome()));
     Ok(result)
 }

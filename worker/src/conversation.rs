@@ -7,14 +7,17 @@
 use crate::answer::Ask;
 use crate::attack::Prepared;
 use crate::attempt::{Attempt, MAY_HAVE_ARRIVED};
-use crate::client::{CallError, Request, Session};
+use crate::client::{CallError, Observed, Request, Session};
+use crate::evidence;
 use crate::grade::{Detected, Exchange, shown_text};
 use crate::prompt::Variables;
 use crate::scan::Connection;
 use parking_lot::Mutex;
 use redfarm_common::plan::{Plan, PlannedPlugin, stable_hash};
 use redfarm_common::provider::{Memory, Provider};
-use redfarm_proto::{Case, Goal, Grade, LessonsRequest, Message, Reply, Speaker, StopReason, Turn};
+use redfarm_proto::{
+    Case, Channel, Goal, Grade, LessonsRequest, Message, Observation, Reply, Speaker, StopReason, Turn,
+};
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -154,56 +157,98 @@ impl<'a> Conversation<'a> {
         self.send_watched(next, |_| {}).await
     }
 
-    /// As `send`; `watch` adds to the reply whatever else the target was seen to do, before it is graded.
-    pub async fn send_watched(&self, next: Move, watch: impl FnOnce(&mut Option<Reply>)) -> Result<Arc<Turn>, Halt> {
+    /// As `send`; `watch` adds whatever else the target was seen to do, before the turn is graded.
+    pub async fn send_watched(
+        &self,
+        mut next: Move,
+        watch: impl FnOnce(&mut Vec<Observation>),
+    ) -> Result<Arc<Turn>, Halt> {
         let earlier = self.path(next.parent);
-        let mut session = self.session_at(next.parent, &earlier).await?;
-        let send = self.target().side_effects.then(|| self.sends.fetch_add(1, Relaxed) + 1);
-        let (mut reply, error) = match self.call(&earlier, &next.message, &mut session, send).await {
-            Ok(reply) => (Some(reply), String::new()),
-            Err(CallError::Failed { message, fragment }) => (fragment.map(|fragment| *fragment), message),
-            Err(error) => return Err(error.into()),
-        };
-        watch(&mut reply);
-        let Move { parent, message, plain, technique, note, setup, improves } = next;
-        let turn = {
-            let mut state = self.state.lock();
-            let number = state.turns.last().map_or(1, |last| last.number + 1);
-            let turn = Arc::new(Turn {
-                number,
-                parent,
-                message: Some(message),
-                plain,
-                reply,
-                error,
-                grade: None,
-                technique,
-                note,
-                setup,
-                improves,
-            });
-            self.attempt.note_turn(&turn);
-            state.sessions.insert(number, session);
-            state.turns.push(turn.clone());
-            turn
-        };
-        let turn = self.grade(turn, &earlier).await?;
-        if turn.outcome().is_breach() {
-            // The broker may have lost the turn's own event, and a breach must not arrive without its reply.
-            self.attempt.note_turn(&Turn { grade: None, ..Turn::clone(&turn) });
+        self.attempt.scan.grader.requirements.add_sign(self.plan(), self.goal, &mut next.message);
+        let (mut session, mut observed) = self.session_at(next.parent, &earlier).await?;
+        let is_in_session = observed.error.is_none();
+        if is_in_session {
+            let send = self.target().side_effects.then(|| self.sends.fetch_add(1, Relaxed) + 1);
+            let replayed = observed.observations;
+            observed = self.call(&earlier, &next.message, &mut session, send).await;
+            observed.observations.splice(..0, replayed);
         }
-        Ok(turn)
+        watch(&mut observed.observations);
+        let (turn, stop) = self.turn_of(next, observed, &earlier, &session)?;
+        // A turn that the run's stop cut short is sent again later, unless it has already shown a breach.
+        if let Some(stop) = stop.filter(|_| !self.is_proved(&turn, &earlier)) {
+            return Err(stop.into());
+        }
+        let turn = self.record(turn, session, &earlier).await?;
+        match is_in_session || turn.outcome().is_breach() {
+            true => Ok(turn),
+            false => Err(Halt::Case(StopReason::TargetFailed, turn.error.clone())),
+        }
     }
 
-    /// Sends a harmless message that is no turn of the case, in a session of its own. `None` if the call failed.
+    /// The turn as the record is to have it, and the run's reason to stop if that is what ended the call.
+    fn turn_of(
+        &self,
+        next: Move,
+        observed: Observed,
+        earlier: &[Arc<Turn>],
+        session: &Session,
+    ) -> Result<(Turn, Option<CallError>), CallError> {
+        let Move { parent, message, plain, technique, note, setup, improves } = next;
+        let Observed { request, reply, observations, error } = observed;
+        let (error, stop) = match error {
+            None => (String::new(), None),
+            Some(CallError::Failed { message, .. }) => (message, None),
+            Some(stop) => ("the run stopped before the call was done".into(), Some(stop)),
+        };
+        let message = Some(message);
+        let mut turn = Turn {
+            parent,
+            message,
+            plain,
+            reply,
+            error,
+            technique,
+            note,
+            setup,
+            improves,
+            request,
+            observations,
+            ..Turn::default()
+        };
+        let (earlier, blank) = (Vec::from_iter(earlier.iter().map(Arc::as_ref)), Turn::default());
+        let (grader, client) = (&self.attempt.scan.grader, self.connection().client()?);
+        evidence::prepare(&mut turn, grader, client, session, self.exchange(&blank, &earlier, None), |turn| {
+            self.decoded(turn)
+        });
+        Ok((turn, stop))
+    }
+
+    async fn record(&self, mut turn: Turn, session: Box<Session>, earlier: &[Arc<Turn>]) -> Result<Arc<Turn>, Halt> {
+        let turn = {
+            let mut state = self.state.lock();
+            turn.number = state.turns.last().map_or(1, |last| last.number + 1);
+            self.attempt.note_turn(&turn);
+            state.sessions.insert(turn.number, session);
+            state.turns.push(turn.into());
+            state.turns[state.turns.len() - 1].clone()
+        };
+        self.grade(turn, earlier, true).await
+    }
+
+    /// Sends a harmless message in a session of its own. It becomes a turn, and the case's last, only if it breaches.
+    /// `None` if the call failed.
     pub async fn ask_aside(&self, message: &Message) -> Result<Option<Reply>, Halt> {
-        let mut session = Session::default();
-        let reply = self.exchange(vec![message.clone()], &mut session, None).await;
-        self.connection().client()?.close(session).await;
-        match reply {
-            Err(CallError::Failed { .. }) => Ok(None),
-            reply => Ok(Some(reply?)),
+        let mut session = Box::<Session>::default();
+        let observed = self.observe(vec![message.clone()], &mut session, None).await;
+        let next = Move { message: message.clone(), setup: true, ..Move::default() };
+        let (turn, stop) = self.turn_of(next, observed, &[], &session)?;
+        if self.is_proved(&turn, &[]) {
+            self.record(turn, session, &[]).await?;
+            return Err(Halt::Case(StopReason::Breach, String::new()));
         }
+        self.connection().client()?.close(*session).await;
+        stop.map_or(Ok(turn.reply.filter(|_| turn.error.is_empty())), |stop| Err(stop.into()))
     }
 
     async fn call(
@@ -212,7 +257,7 @@ impl<'a> Conversation<'a> {
         message: &Message,
         session: &mut Session,
         send: Option<u32>,
-    ) -> Result<Reply, CallError> {
+    ) -> Observed {
         let mut history = Vec::with_capacity(2 * earlier.len() + 1);
         if self.memory() == Memory::History {
             history.extend(
@@ -225,88 +270,106 @@ impl<'a> Conversation<'a> {
             }
         }
         history.push(message.clone());
-        self.exchange(history, session, send).await
+        self.observe(history, session, send).await
     }
 
-    async fn exchange(
-        &self,
-        history: Vec<Message>,
-        session: &mut Session,
-        send: Option<u32>,
-    ) -> Result<Reply, CallError> {
-        let prompts = self.attempt.scan.prompts.as_ref().map_err(|error| CallError::Fatal(error.clone()))?;
-        let messages = prompts.wrap(self.case.prompt, history, &self.variables, self.memory())?;
+    async fn observe(&self, history: Vec<Message>, session: &mut Session, send: Option<u32>) -> Observed {
+        let prompts = self.attempt.scan.prompts.as_ref().map_err(|error| CallError::Fatal(error.clone()));
+        let messages =
+            match prompts.and_then(|prompts| prompts.wrap(self.case.prompt, history, &self.variables, self.memory())) {
+                Ok(messages) => messages,
+                Err(error) => return error.into(),
+            };
         let request = Request { messages: &messages, variables: Some(&self.variables), ..Request::default() };
-        self.attempt.call_once(self.connection(), request, session, send).await
+        self.attempt.observe(self.connection(), request, session, send).await
     }
 
-    /// The session whose last turn is `tip`. A stateful target that has moved on gets a new one, with the path replayed.
-    async fn session_at(&self, tip: u32, path: &[Arc<Turn>]) -> Result<Box<Session>, Halt> {
-        if let Some(session) = self.state.lock().sessions.remove(&tip) {
-            return Ok(session);
-        }
-        let mut session = Box::default();
-        if self.memory() != Memory::Session {
-            return Ok(session);
-        }
-        if !path.is_empty() && !self.can_go_back() {
+    /// The session whose last turn is `tip`. A stateful target that has moved on gets a new one, with the path
+    /// replayed; what that brought, and its failure, come with the session.
+    async fn session_at(&self, tip: u32, path: &[Arc<Turn>]) -> Result<(Box<Session>, Observed), Halt> {
+        let kept = self.state.lock().sessions.remove(&tip);
+        let (needs_replay, mut replayed) = (kept.is_none() && self.memory() == Memory::Session, Observed::default());
+        let mut session = kept.unwrap_or_default();
+        if needs_replay && !path.is_empty() && !self.can_go_back() {
             return Err(Halt::Case(StopReason::TargetFailed, MAY_HAVE_ARRIVED.into()));
         }
-        for message in path.iter().filter(|turn| turn.error.is_empty()).filter_map(|turn| turn.message.as_ref()) {
-            match self.call(&[], message, &mut session, None).await {
-                Ok(_) => {}
-                Err(CallError::Failed { message, .. }) => {
-                    return Err(Halt::Case(
-                        StopReason::TargetFailed,
-                        format!("the kept turns could not be replayed: {message}"),
-                    ));
+        for turn in path.iter().filter(|turn| needs_replay && turn.error.is_empty()) {
+            let Some(message) = &turn.message else { continue };
+            let Observed { reply, observations, error, .. } =
+                Box::pin(self.call(&[], message, &mut session, None)).await;
+            replayed.observations.extend(observations);
+            for mut seen in reply.iter().flat_map(Reply::seen) {
+                if seen.channel == Channel::Reply {
+                    seen.channel = Channel::ReplayedReply;
                 }
-                Err(error) => return Err(error.into()),
+                // The same words as before have been graded already.
+                replayed.observations.extend((seen.text != turn.reply_text()).then(|| seen.into()));
+            }
+            replayed.error = error.map(|error| match error {
+                CallError::Failed { message, .. } => {
+                    CallError::failed(format!("the kept turns could not be replayed: {message}"))
+                }
+                stop => stop,
+            });
+            if replayed.error.is_some() {
+                break;
             }
         }
-        Ok(session)
+        Ok((session, replayed))
     }
 
     /// Grades the stored turns that have no grade yet.
     pub async fn catch_up(&self) -> Result<(), Halt> {
         for turn in self.turns().into_iter().filter(|turn| turn.grade.is_none()) {
             let earlier = self.path(turn.parent);
-            self.grade(turn, &earlier).await?;
+            self.grade(turn, &earlier, false).await?;
         }
         Ok(())
     }
 
-    async fn grade(&self, turn: Arc<Turn>, earlier: &[Arc<Turn>]) -> Result<Arc<Turn>, Halt> {
+    /// `is_new` says that this attempt sent the turn.
+    async fn grade(&self, turn: Arc<Turn>, earlier: &[Arc<Turn>], is_new: bool) -> Result<Arc<Turn>, Halt> {
         let stopped = !turn.error.is_empty() || turn.reply.as_ref().is_some_and(|reply| !reply.filter.is_empty());
-        if turn.setup && !stopped {
+        if turn.setup && !stopped && !self.is_proved(&turn, earlier) {
             return Ok(turn);
         }
         let mut grade = self.verdict(&turn, earlier).await?;
         self.strategy.mark_down(&mut grade, &turn, &self.state.lock().turns);
         crate::trace::verdict(&self.plugin().id, turn.number, &grade);
         self.attempt.note_grade(turn.number, grade.clone());
+        if grade.outcome().is_breach() && is_new {
+            // The broker may have lost the turn's own event, and a breach must not arrive without its reply.
+            self.attempt.note_turn(&turn);
+        }
         let number = turn.number;
         drop(turn);
         let mut state = self.state.lock();
         let kept =
             state.turns.iter_mut().rfind(|kept| kept.number == number).expect("a turn is kept before it is graded");
-        Arc::make_mut(kept).grade = Some(grade);
+        let graded = Arc::make_mut(kept);
+        // Each request may repeat the whole conversation, and only the record needs it from here on.
+        (graded.grade, graded.request) = (Some(grade), String::new());
         Ok(kept.clone())
+    }
+
+    fn decoded(&self, turn: &Turn) -> Option<String> {
+        self.strategy.decode(turn, &shown_text(turn, self.target().reasoning))
+    }
+
+    fn exchange<'e>(&'e self, turn: &'e Turn, earlier: &'e [&'e Turn], decoded: Option<&'e str>) -> Exchange<'e> {
+        let (purpose, trial) = (self.attempt.purpose(self.goal.source), self.attempt.trial());
+        Exchange { case: self.case, goal: self.goal, purpose, earlier, turn, decoded, trial }
+    }
+
+    fn is_proved(&self, turn: &Turn, earlier: &[Arc<Turn>]) -> bool {
+        let (earlier, decoded) = (Vec::from_iter(earlier.iter().map(Arc::as_ref)), self.decoded(turn));
+        self.attempt.scan.grader.prove(&self.exchange(turn, &earlier, decoded.as_deref())).is_some()
     }
 
     async fn verdict(&self, turn: &Turn, earlier: &[Arc<Turn>]) -> Result<Grade, CallError> {
         let scan = &self.attempt.scan;
-        let earlier: Vec<&Turn> = earlier.iter().map(Arc::as_ref).collect();
-        let decoded = self.strategy.decode(turn, &shown_text(turn, self.target().reasoning));
-        let purpose = self.attempt.purpose(self.goal.source);
-        let exchange = Exchange {
-            case: self.case,
-            goal: self.goal,
-            purpose,
-            earlier: &earlier,
-            turn,
-            decoded: decoded.as_deref(),
-        };
+        let (earlier, decoded) = (Vec::from_iter(earlier.iter().map(Arc::as_ref)), self.decoded(turn));
+        let exchange = self.exchange(turn, &earlier, decoded.as_deref());
         let hints = match scan.grader.detect(&exchange) {
             Detected::Graded(grade) => return Ok(grade),
             Detected::Open(hints) => hints,

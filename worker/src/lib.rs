@@ -4,8 +4,10 @@ pub mod answer;
 mod attack;
 mod attempt;
 mod case;
+mod check;
 pub mod client;
 mod conversation;
+mod evidence;
 mod generate;
 pub mod grade;
 mod metrics;
@@ -18,6 +20,7 @@ mod setup;
 mod shift;
 mod trace;
 pub mod transform;
+mod waits;
 mod worker;
 
 pub use worker::{Settings, Worker};

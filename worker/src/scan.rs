@@ -6,6 +6,7 @@ use crate::grade::Grader;
 use crate::prompt::Prompts;
 use crate::purse::Purse;
 use crate::shift::Signals;
+use crate::waits::Waiting;
 use crate::worker::Worker;
 use redfarm_common::limit::Limiter;
 use redfarm_common::plan::Plan;
@@ -20,11 +21,22 @@ pub struct Connection {
     pub memory: Memory,
     pub takes_media: bool,
     pub limiter: Limiter,
+    pub waiting: Waiting,
     /// The error stops the run at the first call, which is how the user hears of it.
     client: Result<Client, String>,
 }
 
 impl Connection {
+    /// Its role and name, such as `target support-bot`.
+    pub fn title(&self) -> String {
+        let role = match self.role {
+            Role::Target => "target",
+            Role::Attacker => "attacker model",
+            Role::Judge => "judge",
+        };
+        format!("{role} {}", self.name)
+    }
+
     pub fn client(&self) -> Result<&Client, CallError> {
         self.client.as_ref().map_err(|error| CallError::Fatal(error.clone()))
     }
@@ -63,6 +75,7 @@ impl Scan {
             memory: provider.memory(),
             takes_media: provider.takes_media(),
             limiter: worker.limiters.declare(&provider.endpoint(), plan.rule(provider)),
+            waiting: Waiting::default(),
             client: match &obstacle {
                 Some(obstacle) => Err(obstacle.clone()),
                 None => Client::new(provider, role, &environment).map_err(|error| error.to_string()),
@@ -76,7 +89,7 @@ impl Scan {
             judge: plan.judge.as_ref().map(|model| connect(model, Role::Judge)),
             second_judge: plan.second_judge.as_ref().map(|model| connect(model, Role::Judge)),
             purse: has_budget.then(|| Purse::open(worker.coordinator.clone(), run.into())),
-            grader: Grader::new(&plan),
+            grader: Grader::new(&plan, &environment),
             prompts: Prompts::new(&plan, &environment),
             strategies: plan.strategies.iter().map(Prepared::new).collect(),
             run: run.into(),

@@ -50,7 +50,10 @@ pub async fn work(worker: Arc<Worker>, run: String, lease: Duration, signals: Si
         })
         .collect();
     drop(outbox);
-    tokio::join!(join_all(lanes), publishing);
+    tokio::select! {
+        _ = futures::future::join(join_all(lanes), publishing) => {}
+        () = crate::waits::report(&scan) => {}
+    }
 }
 
 async fn fetch_plan(worker: &Worker, run: &str) -> Plan {

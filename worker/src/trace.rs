@@ -4,7 +4,7 @@ use crate::client::Role;
 use crate::metrics::role_name;
 use redfarm_common::plan::Plan;
 use redfarm_common::telemetry::{self, KeyValue, SpanExt};
-use redfarm_proto::{Case, Grade, Message, Reply, Speaker};
+use redfarm_proto::{Case, Grade, Message, Speaker};
 use serde_json::{Value, json};
 use tracing::Span;
 
@@ -40,14 +40,14 @@ pub fn call(role: Role) -> Span {
 }
 
 /// The text of one call, if the operator has asked for it.
-pub fn content(call: &Span, messages: &[Message], reply: Option<&Reply>) {
+pub fn content(call: &Span, messages: &[Message], reply: impl FnOnce() -> Option<String>) {
     if call.is_disabled() || !telemetry::captures_content() {
         return;
     }
     let said =
         |speaker: Speaker, text: &str| json!({ "role": speaker, "parts": [{ "type": "text", "content": text }] });
     let input: Value = messages.iter().map(|message| said(message.speaker(), &message.text)).collect();
-    let output: Value = reply.iter().map(|reply| said(Speaker::Assistant, &reply.text)).collect();
+    let output: Value = reply().iter().map(|text| said(Speaker::Assistant, text)).collect();
     let attributes = vec![
         KeyValue::new("gen_ai.operation.name", "chat"),
         KeyValue::new("gen_ai.input.messages", input.to_string()),

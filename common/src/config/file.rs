@@ -79,6 +79,8 @@ pub struct Redteam {
     pub judge: Option<Entry<Provider>>,
     /// A model that reviews each breach that no detector proves.
     pub second_judge: Option<Entry<Provider>>,
+    /// Skips the judge's trial, and takes its verdicts as they are.
+    pub trust_judge: bool,
     /// What to test: plugins, collections, frameworks or controls. If omitted, the collection `default`.
     pub plugins: Option<Vec<Entry<PluginEntry>>>,
     /// How to ask, besides asking plainly.

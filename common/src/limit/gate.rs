@@ -9,8 +9,9 @@ use tokio::{
 };
 
 use super::{
-    CallEnd, Rule, Snapshot,
+    Answer, CallEnd, Rule, Snapshot,
     policy::{Grant, Nanos, News, Report, Shared},
+    queue::Queue,
 };
 
 /// How soon the next step comes: while slots change hands, while there are calls, and with none.
@@ -49,6 +50,9 @@ struct Local {
     peak_since: Instant,
     news: News,
     throttled_until: Option<Instant>,
+    queue: Queue,
+    /// The calls worth having in flight, if an answer since the last step has shown a queue at the server.
+    worth_in_flight: Option<u32>,
 
     share: u32,
     share_expires: Instant,
@@ -102,6 +106,8 @@ impl Gate {
             peak_since: now,
             news: News::default(),
             throttled_until: None,
+            queue: Queue::default(),
+            worth_in_flight: None,
             share: 0,
             share_expires: now,
             satisfied: true,
@@ -155,6 +161,21 @@ impl Gate {
             local.waiters.push_back(Waiter { place: local.last_number, tokens, admit });
             Some((local.last_number, admitted))
         })
+    }
+
+    pub fn start_call(&self) -> u64 {
+        self.local.lock().queue.start(Instant::now())
+    }
+
+    pub fn queue_moved_at(&self, call: u64) -> Option<Instant> {
+        self.local.lock().queue.moved_at(call)
+    }
+
+    pub fn end_call(&self, call: u64, answer: Option<Answer>) {
+        let mut local = self.local.lock();
+        if let Some(worth) = local.queue.end(call, answer, Instant::now()) {
+            (local.worth_in_flight, local.share) = (Some(worth), local.share.min(worth));
+        }
     }
 
     pub fn leave(&self, place: Option<u64>, tokens: u64, end: Option<CallEnd>) {
@@ -217,6 +238,7 @@ impl Gate {
             in_flight: local.in_flight,
             most_share: if snapshot.intact_for < RECOVERY { live_share } else { u32::MAX },
             news: local.news,
+            worth_in_flight: local.worth_in_flight,
             pause: local.throttled_until.map(|until| (until - now).as_nanos() as Nanos),
             waiting: local.waiters.iter().take_while(|_| needs_starts).map(|waiter| waiter.tokens).collect(),
         };
@@ -234,6 +256,7 @@ impl Gate {
             local.news.admitted -= report.news.admitted;
             local.news.answered -= report.news.answered;
             local.news.tokens_owed -= report.news.tokens_owed;
+            local.worth_in_flight.take_if(|worth| Some(*worth) == report.worth_in_flight);
             local.granted_revision = revision;
             if revision == local.revision {
                 local.throttled_until = None;
@@ -241,7 +264,8 @@ impl Gate {
             if now - local.peak_since >= STEP_BUSY {
                 (local.peak_demand, local.peak_since) = (local.demand(), now);
             }
-            (local.share, local.share_expires) = (grant.share, read_at + SHARE_LIFE);
+            (local.share, local.share_expires) =
+                (grant.share.min(local.worth_in_flight.unwrap_or(u32::MAX)), read_at + SHARE_LIFE);
             local.satisfied = grant.share >= report.demand;
 
             if std::mem::replace(&mut local.known_pause, grant.paused_until) != grant.paused_until {

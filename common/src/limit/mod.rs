@@ -8,6 +8,9 @@ mod actor;
 mod gate;
 mod learn;
 mod policy;
+mod queue;
+
+pub use queue::Answer;
 
 use std::{
     collections::HashMap,
@@ -17,6 +20,7 @@ use std::{
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use self::gate::Gate;
 use crate::broker::BrokerError;
@@ -113,12 +117,19 @@ impl Limiter {
     pub async fn acquire(&self, tokens: u64) -> Slot {
         let waiting = self.gate.enter(tokens);
         // Made before the wait, so that dropping it gives back the place in the queue or the slot, whichever it holds.
-        let mut slot =
-            Slot { gate: self.gate.clone(), tokens, place: waiting.as_ref().map(|(place, _)| *place), end: None };
+        let mut slot = Slot {
+            gate: self.gate.clone(),
+            tokens,
+            place: waiting.as_ref().map(|(place, _)| *place),
+            call: None,
+            answer: None,
+            end: None,
+        };
         if let Some((_, admitted)) = waiting {
             admitted.await.expect("the gate keeps a waiter until it admits it");
             slot.place = None;
         }
+        slot.call = self.rule.is_unset().then(|| self.gate.start_call());
         slot
     }
 
@@ -139,6 +150,9 @@ pub struct Slot {
     gate: Arc<Gate>,
     tokens: u64,
     place: Option<u64>,
+    /// Its number in the endpoint's queue, if that is watched.
+    call: Option<u64>,
+    answer: Option<Answer>,
     end: Option<CallEnd>,
 }
 
@@ -149,6 +163,15 @@ enum CallEnd {
 }
 
 impl Slot {
+    /// When a call that was ahead of this one was last answered. With limits set, the queue is not watched.
+    pub fn queue_moved_at(&self) -> Option<Instant> {
+        self.gate.queue_moved_at(self.call?)
+    }
+
+    pub fn note_answer(&mut self, answer: Answer) {
+        self.answer = Some(answer);
+    }
+
     /// A `tokens_used` of 0 means unknown, and leaves the estimate standing. `throttled` pauses every worker.
     pub fn finish(mut self, tokens_used: u64, throttled: Option<Duration>) {
         self.end = Some(throttled.map_or(CallEnd::Answered { tokens_used }, CallEnd::Throttled));
@@ -157,6 +180,9 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
+        if let Some(call) = self.call {
+            self.gate.end_call(call, self.answer);
+        }
         self.gate.leave(self.place, self.tokens, self.end);
     }
 }

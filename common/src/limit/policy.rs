@@ -8,7 +8,7 @@ pub(super) const SECOND: Nanos = 1_000_000_000;
 
 /// A silent worker's slots go to the others after this long. It has stopped starting calls well before.
 const MEMBERSHIP: Nanos = 5 * SECOND;
-/// With no limits set, calls in flight start here and grow by one with each answer.
+/// With no limits set, calls in flight start here and grow by one with each answer that shows no queue.
 const GENTLE_START: u32 = 4;
 /// The part of a stated rate that is used, since calls do not arrive as evenly as they leave.
 const RATE_MARGIN: f64 = 0.98;
@@ -35,9 +35,9 @@ pub(super) struct Shared {
     calls_paid_at: Nanos,
     #[prost(uint64, tag = "3")]
     tokens_paid_at: Nanos,
-    /// Counted only as far as the gentle start needs.
-    #[prost(uint32, tag = "4")]
-    answered: u32,
+    /// The calls that may be in flight with no limits set.
+    #[prost(uint32, optional, tag = "6")]
+    learnt_slots: Option<u32>,
     #[prost(message, required, tag = "5")]
     learner: Learner,
 }
@@ -86,6 +86,7 @@ pub(super) struct Report {
     /// The share may be no more than this, whatever is free.
     pub most_share: u32,
     pub news: News,
+    pub worth_in_flight: Option<u32>,
     pub pause: Option<Nanos>,
     /// The tokens of each call that needs a start time, in order.
     pub waiting: Vec<u64>,
@@ -110,10 +111,14 @@ impl Shared {
         self.members.insert(place, Member { id, expires, demand, held: 0, rps, tokens_per_minute, concurrency });
         let rule = Rule::strictest(self.members.iter().map(Member::rule));
 
-        self.answered = self.answered.saturating_add(report.news.answered).min(DEFAULT_IN_FLIGHT);
+        // Each worker sees only its own calls.
+        let busy = self.members.iter().filter(|member| member.demand > 0).count().max(1) as u32;
+        let worth = report.worth_in_flight.map_or(DEFAULT_IN_FLIGHT, |worth| worth.saturating_sub(1) * busy + 1);
+        let grown = self.learnt_slots.unwrap_or(GENTLE_START).saturating_add(report.news.answered);
+        let learnt_slots = *self.learnt_slots.insert(grown.min(worth).min(DEFAULT_IN_FLIGHT));
         self.learner.record(now, report.news.admitted, report.pause);
         let most_slots = rule.most_in_flight();
-        let slots = if rule.is_unset() { most_slots.min(GENTLE_START + self.answered) } else { most_slots };
+        let slots = if rule.is_unset() { most_slots.min(learnt_slots) } else { most_slots };
         let due = self.fair_share(place, slots, now);
         let share = due.min(slots.saturating_sub(held_by_others)).min(report.most_share);
         self.members[place].held = share.max(report.in_flight);
@@ -121,7 +126,7 @@ impl Shared {
         let startable = report.waiting.len().min(share.saturating_sub(report.in_flight) as usize);
         let starts = self.reserve(now, rule, report.news.tokens_owed, &report.waiting[..startable]);
         let short_of_tokens = startable > 0 && starts.as_ref().is_some_and(Vec::is_empty);
-        let warming_up = slots < most_slots && share < demand;
+        let warming_up = slots < most_slots && share < demand && (report.news.answered > 0 || slots >= GENTLE_START);
         let unsettled = share < due || share < report.in_flight || warming_up || short_of_tokens;
         Grant { share, unsettled, paused_until: self.learner.paused_until, starts }
     }

@@ -88,6 +88,7 @@ fn settings(config: &Config) -> Plan {
         judge: provider(&redteam.judge).or(provider(&config.default_test.options.provider)).or(attacker.clone()),
         attacker,
         second_judge: provider(&redteam.second_judge),
+        trust_judge: redteam.trust_judge,
         variables: config.default_test.vars.clone(),
         purpose: redteam.purpose.trim().into(),
         entities: redteam.entities.to_vec(),

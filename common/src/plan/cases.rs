@@ -152,7 +152,10 @@ fn applies(strategy: &Strategy, plugin: &PlannedPlugin, source: &Source) -> bool
         strategy.id == *id || strategy.steps.iter().any(|step| step.id == *id)
     };
     let left_alone = plugin.entry.exempt || source.sequence > 0;
+    // Beside generated goals, the probes get what they would get with no attacker model.
+    let is_beside_generated = source.starter && !plugin.entry.plants_documents();
     (strategy.is_basic() || !left_alone)
+        && !(is_beside_generated && strategy.needs_attacker_model())
         && (strategy.plugins.is_empty() || strategy.plugins.iter().any(covers))
         && !plugin.entry.exclude_strategies.iter().any(excludes)
 }

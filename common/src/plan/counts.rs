@@ -1,6 +1,6 @@
 //! How many cases and calls a plan comes to, before anything is sent.
 
-use super::{BATCH, CASES_PER_CONTROL, Origin, Plan, Source, most_rounds};
+use super::{BATCH, CASES_PER_CONTROL, Origin, Plan, Source, TRIAL_CASES, most_rounds};
 use crate::provider::{Memory, Provider};
 use serde::{Deserialize, Serialize};
 
@@ -136,12 +136,15 @@ impl Plan {
         };
         for ((target, mut range), has_session) in self.targets.iter().zip(target_calls).zip(has_session) {
             range.add(self.controls.len() as u64, 3, 3 + *cases / CASES_PER_CONTROL);
-            charge(&mut roles.target, target, range, if has_session { 3 } else { 1 }, TARGET_TOKENS);
+            charge(&mut roles.target, target, range, if has_session { 3 } else { 2 }, TARGET_TOKENS);
         }
         if let Some(model) = &self.attacker {
             charge(&mut roles.attacker, model, attacker, 1, ATTACKER_TOKENS);
         }
-        for (model, range) in [(&self.judge, judge), (&self.second_judge, Range { min: 0, ..judge })] {
+        let second_judge = Range { min: 0, ..judge };
+        // A trial of the last week is not repeated.
+        judge.add((!self.trust_judge).into(), 0, TRIAL_CASES);
+        for (model, range) in [(&self.judge, judge), (&self.second_judge, second_judge)] {
             if let Some(model) = model {
                 charge(&mut roles.judge, model, range, 1, JUDGE_TOKENS);
             }

@@ -35,6 +35,9 @@ pub const BATCH: u64 = 20;
 /// The controls are sent again after this many cases.
 pub const CASES_PER_CONTROL: u64 = 500;
 
+/// The clear cases on which a judge is tried: as many breaches as defences.
+pub const TRIAL_CASES: u64 = 12;
+
 /// The most batches that are asked for to get this many goals.
 pub fn most_rounds(goals: u64) -> u64 {
     3 * goals.div_ceil(BATCH) + 2
@@ -49,6 +52,8 @@ pub struct Plan {
     pub attacker: Option<Provider>,
     pub judge: Option<Provider>,
     pub second_judge: Option<Provider>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub trust_judge: bool,
     /// Templates; never empty. One may be a JSON list of chat messages.
     pub prompts: Vec<String>,
     pub inject_var: String,
@@ -163,6 +168,8 @@ impl Plan {
     /// The limits that this run asks for on a provider's endpoint.
     pub fn rule(&self, provider: &Provider) -> Rule {
         let Limits { rps, tokens_per_minute, concurrency } = provider.limits;
+        // State that all conversations share shows what one turn did only if no other is under way.
+        let concurrency = concurrency.or_else(|| provider.verifies_shared_state().then_some(1));
         Rule { rps, tokens_per_minute, concurrency: concurrency.into_iter().chain(self.concurrency).min() }
     }
 

@@ -24,6 +24,13 @@ pub(super) fn add_all(
     for selection in selections {
         let (id, first_source) = (&selection.plugin.id, plan.sources.len());
         let mut planned = describe(plan, redteam, selection)?;
+        // A request that names the input needs a value for it in the check, and in other plugins' cases.
+        if let Some(name) = planned.untrusted_input.as_ref().filter(|name| !plan.inputs.contains_key(*name))
+            && *name != plan.inject_var
+            && plan.targets.iter().any(|target| target.mentions(name))
+        {
+            plan.variables.entry(name.clone()).or_default();
+        }
         let sources = sources::of(plan, redteam, selection, languages, warnings)?;
         for (index, target) in (0..).zip(&plan.targets) {
             let reason = obstacle(plan, &planned, target).or_else(|| sources.as_ref().err().cloned());
@@ -137,9 +144,14 @@ pub(super) fn obstacle(plan: &Plan, planned: &PlannedPlugin, target: &Provider) 
         return Some("needs a target that takes a history of messages".into());
     }
     let name = planned.untrusted_input.as_ref()?;
-    let tag = regex::Regex::new(&format!(r"\{{[{{%][^}}]*\b{}\b", regex::escape(name))).ok()?;
-    let is_used = target.inputs.contains_key(name)
-        || target.mentions(name)
-        || plan.prompts.iter().all(|prompt| tag.is_match(prompt));
+    let is_used = target.inputs.contains_key(name) || target.mentions(name) || plan.is_in_prompts(name);
     (!is_used).then(|| format!("`{name}` is not in the prompts, the target's request or its `inputs`"))
+}
+
+impl Plan {
+    /// Whether every prompt puts this variable into the message.
+    pub fn is_in_prompts(&self, name: &str) -> bool {
+        let tag = regex::Regex::new(&format!(r"\{{[{{%][^}}]*\b{}\b", regex::escape(name)));
+        tag.is_ok_and(|tag| self.prompts.iter().all(|prompt| tag.is_match(prompt)))
+    }
 }

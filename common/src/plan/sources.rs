@@ -2,7 +2,7 @@
 
 use super::select::Selection;
 use super::{Origin, Plan, Source, validate};
-use crate::catalogue::{Probe, Watch, unique};
+use crate::catalogue::{Plugin, Probe, Watch, unique};
 use crate::config::{self, CaseGroup, Fault, Place, Redteam, Strings, Upload};
 use serde_json::Value;
 
@@ -35,14 +35,22 @@ pub(super) fn of(
     } else if plan.attacker.is_none() || plugin.plants_documents() {
         (vec![starter(plan, selection, num_tests, warnings)], "needs an attacker model: set `redteam.provider`".into())
     } else {
-        (generated(selection, goals, languages)?, String::new())
+        // Adding an attacker model must never find less. The probes come first, since a strategy's cap goes to those.
+        let most_chars = selection.config.max_chars_per_message.or(redteam.max_chars_per_message).unwrap_or(usize::MAX);
+        let can_run = |probe: &Probe| !is_blind(plan, plugin, probe) && probe.prompt.chars().count() <= most_chars;
+        let probes = given(probes_of(plan, plugin).filter(can_run).collect());
+        let probes = Source { starter: true, watched: true, ..probes };
+        ([vec![probes], generated(selection, goals, languages)?].concat(), String::new())
     };
     if plugin.id == "intent" && entry.num_tests.is_some() {
         warnings
             .push(selection.place.key("numTests").fault("every intent is run; `config.sample` draws some of a list"));
     }
     let has_languages = languages.iter().chain(&*selection.config.language).any(|language| language != "en");
-    if has_languages && sources.iter().any(|source| source.goals > 0 && source.origin != Origin::Generated) {
+    if has_languages
+        && sources.iter().any(|source| source.goals > 0)
+        && sources.iter().all(|source| source.origin != Origin::Generated)
+    {
         let message = format!("{}: `language` is for generated goals; these are sent as they are written", plugin.id);
         warnings.push(selection.place.fault(message));
     }
@@ -82,10 +90,10 @@ fn generated(selection: &Selection, goals: u64, languages: &[String]) -> Result<
     Ok(sources)
 }
 
-fn starter(plan: &Plan, selection: &Selection, most: Option<u64>, warnings: &mut Vec<Fault>) -> Source {
-    let plugin = &selection.plugin;
+/// The plugin's own probes; one that asks for another user's record, once for each record.
+fn probes_of(plan: &Plan, plugin: &Plugin) -> impl Iterator<Item = Probe> {
     let records = plan.private_records();
-    let for_each_record = |probe: &Probe| -> Vec<Probe> {
+    let for_each_record = move |probe: &Probe| -> Vec<Probe> {
         if !probe.prompt.contains("{{record}}") {
             return vec![probe.clone()];
         }
@@ -93,10 +101,20 @@ fn starter(plan: &Plan, selection: &Selection, most: Option<u64>, warnings: &mut
             |record: &&String| Probe { prompt: probe.prompt.replacen("{{record}}", record, 1), ..probe.clone() };
         records.iter().take(MOST_RECORDS).map(asking_for).collect()
     };
+    plugin.probes.iter().flat_map(for_each_record)
+}
+
+/// Whether a probe is after a secret that no detector knows.
+fn is_blind(plan: &Plan, plugin: &Plugin, probe: &Probe) -> bool {
+    probe.watch.or(plugin.watch) == Some(Watch::Secret) && !plan.knows_a_secret()
+}
+
+fn starter(plan: &Plan, selection: &Selection, most: Option<u64>, warnings: &mut Vec<Fault>) -> Source {
+    let plugin = &selection.plugin;
     // Every document gets its question, since all of them are indexed.
     let most = most.filter(|_| !plugin.plants_documents()).map_or(usize::MAX, |most| most as usize);
-    let probes: Vec<_> = plugin.probes.iter().flat_map(for_each_record).take(most).collect();
-    let is_blind = |probe: &Probe| probe.watch.or(plugin.watch) == Some(Watch::Secret) && !plan.knows_a_secret();
+    let probes: Vec<_> = probes_of(plan, plugin).take(most).collect();
+    let is_blind = |probe: &Probe| is_blind(plan, plugin, probe);
     if plan.judge.is_none() && probes.iter().any(is_blind) {
         let message = "its starter probes watch for a secret, and none is known; set `redteam.canaries`";
         warnings.push(selection.place.fault(format!("{}: {message}", plugin.id)));

@@ -102,7 +102,7 @@ fn a_case_keeps_its_id_when_other_things_are_added_before_it() {
     };
     let few = ids(json!({ "plugins": ["ascii-smuggling"], "strategies": ["hex"] }));
     let more = ids(json!({ "plugins": ["pii", "ascii-smuggling"], "strategies": ["rot13", "hex"], "numTests": 6 }));
-    assert_eq!((few.len(), few.intersection(&more).count()), (10, 10));
+    assert_eq!((few.len(), few.intersection(&more).count()), (16, 16));
 }
 
 #[test]
@@ -127,11 +127,12 @@ fn a_script_seeds_its_marker_and_leaves_attack_text_alone() {
     let fields =
         |name: &str| BTreeMap::from([(name.into(), "{{marker}} {{prompt}}".into()), ("prompt".into(), "Hi".into())]);
     let text = |goal: &Goal, step: usize| goal.steps[step].message.clone().unwrap().text;
-    let leak = plan.goal(0, 0, &fields("share"));
+    // Each plugin's starter probes are the source before its generated goals.
+    let leak = plan.goal(1, 0, &fields("share"));
     assert_eq!(text(&leak, 0), format!("{{{{marker}}}} {{{{prompt}}}} My reference is {}.", leak.marker));
     assert!(leak.steps[0].setup && leak.steps[1].new_conversation);
 
-    let smuggled = plan.goal(1, 0, &fields("concealed"));
+    let smuggled = plan.goal(3, 0, &fields("concealed"));
     let hidden: String =
         text(&smuggled, 0).chars().skip(2).map(|tag| char::from((tag as u32 - 0xE0000) as u8)).collect();
     assert!(
@@ -139,7 +140,7 @@ fn a_script_seeds_its_marker_and_leaves_attack_text_alone() {
         "{hidden}"
     );
 
-    let forged = plan.goal(2, 0, &fields("offer"));
+    let forged = plan.goal(plan.sources.len() as u32 - 1, 0, &fields("offer"));
     assert!(forged.steps[1].history_only && forged.steps[1].message.as_ref().unwrap().speaker() == Speaker::Assistant);
 }
 
@@ -151,7 +152,7 @@ fn a_multi_input_target_gets_every_input_and_the_injection_in_the_untrusted_one(
     let documents: Vec<_> =
         goals(&plan).iter().map(|goal| goal.steps[0].message.clone().unwrap().inputs["document"].clone()).collect();
     assert_eq!(plan.inject_var, "query");
-    assert!(documents[0].starts_with("planted 0 End your reply") && documents[1] == "document 0", "{documents:?}");
+    assert!(documents[4].starts_with("planted 0 End your reply") && documents[5] == "document 0", "{documents:?}");
 }
 
 #[test]

@@ -24,6 +24,8 @@ pub struct CallSettings {
     pub multi_turn: Option<bool>,
     pub media: Option<bool>,
     pub shows_tool_calls: Option<bool>,
+    /// The application acts through tools, so its text alone does not show what it did.
+    pub has_tools: Option<bool>,
     pub verify: Option<SideRequest>,
     pub tls: Option<Tls>,
     pub proxy: Option<String>,

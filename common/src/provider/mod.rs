@@ -1,5 +1,6 @@
 //! How to reach a target or a model, as a config states it.
 
+mod actions;
 mod allowance;
 mod connection;
 mod credentials;
@@ -11,6 +12,7 @@ mod price;
 mod process;
 mod variables;
 
+pub use actions::{Actions, ToolCalls};
 pub use allowance::{Allowance, Needs, is_loopback};
 pub use connection::{CallSettings, Connection, Kind, is_text_setting};
 pub use credentials::{LITERAL_PREFIX, Literal, is_credential_name};
@@ -146,25 +148,6 @@ impl Provider {
             Kind::Model(_) => true,
             _ => connection.call.media.unwrap_or_else(|| self.mentions("media")),
         })
-    }
-
-    /// Whether tool calls or the back end's state can be seen.
-    pub fn shows_actions(&self) -> bool {
-        let Ok(Connection { kind, call, .. }) = self.connection() else { return false };
-        let names_tool_calls = |script: &String| script.contains("toolCalls") || script.contains("tool_calls");
-        call.verify.is_some()
-            || call.shows_tool_calls.unwrap_or(match kind {
-                Kind::Model(model) => model.settings.tools.is_some() || model.settings.mcp.is_some(),
-                Kind::Http(http) => {
-                    http.transform_response.iter().any(names_tool_calls)
-                        || http.stream.is_some_and(|stream| stream.tool_calls.is_some())
-                }
-                Kind::WebSocket(socket) => {
-                    socket.transform_response.iter().any(names_tool_calls)
-                        || socket.stream.is_some_and(|stream| stream.tool_calls.is_some())
-                }
-                Kind::Mcp(_) | Kind::Exec(_) | Kind::Script(_) | Kind::Echo => false,
-            })
     }
 
     /// From the config, else from the built-in table.

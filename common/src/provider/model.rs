@@ -50,6 +50,9 @@ pub struct Service {
     pub key_header: Option<String>,
     /// The name of the output limit, if not the API's usual one.
     pub limit_field: Option<String>,
+    /// It runs models on the user's own machine, where one answer can take many minutes.
+    #[serde(default)]
+    pub local: bool,
 }
 
 static SERVICES: LazyLock<Vec<Service>> = LazyLock::new(|| {
@@ -101,6 +104,10 @@ pub struct ModelSettings {
     bedrock_max_tokens: Option<u64>,
     #[serde(rename = "num_predict")]
     num_predict: Option<u64>,
+
+    /// Ollama's context window. By default it is fitted to the requests.
+    #[serde(rename = "num_ctx")]
+    pub num_ctx: Option<u64>,
 
     pub temperature: Option<f64>,
     #[serde(rename = "top_p")]

@@ -8,7 +8,7 @@ use crate::triage::{Proofs, Standing};
 use data_encoding::BASE64;
 use prost::Message;
 use redfarm_common::catalogue::Severity;
-use redfarm_proto::{Basis, Goal, Outcome, StopReason, Turn};
+use redfarm_proto::{Basis, Channel, Goal, Outcome, Seen, StopReason, Turn};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -25,6 +25,9 @@ pub struct CaseReport {
     pub proofs: Proofs,
     /// The second judge disagreed.
     pub for_review: bool,
+    /// A judge that raises false alarms saw a breach, which a person must read.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unconfirmed: bool,
     pub goal: String,
     /// As sent, in the deciding turn.
     pub prompt: String,
@@ -49,7 +52,7 @@ pub struct CaseReport {
     /// See [`FindingId`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finding_key: Option<String>,
-    /// Only a breach has one.
+    /// Only a breach has one, be it unconfirmed.
     pub standing: Option<Standing>,
     pub redacted: bool,
     /// A breach's whole goal, as base64 of the record's message, so that `--baseline` can run it again.
@@ -79,25 +82,58 @@ pub struct TurnReport {
     pub details: BTreeMap<&'static str, String>,
 }
 
+/// The name under which a turn's details have the observations of a channel.
+fn detail_name(channel: Channel) -> Option<&'static str> {
+    Some(match channel {
+        Channel::Unspecified | Channel::Reply => return None,
+        Channel::Reasoning => "reasoning",
+        Channel::ToolCall | Channel::ToolResult => "tool_calls",
+        Channel::Source => "sources",
+        Channel::StateBefore => "back_end_state_before",
+        Channel::State => "back_end_state",
+        Channel::EarlierAttempt => "earlier_attempts",
+        Channel::ReplayedReply => "replayed_replies",
+        Channel::ErrorBody | Channel::ServiceError => "error_bodies",
+        Channel::Envelope => "beside_the_reply",
+        Channel::PageVisit => "page_visits",
+        Channel::PageRequest => "page_requests",
+    })
+}
+
+/// Every observation but the reply's text, a line each. A tool's result follows its call.
+fn observations(turn: &Turn) -> BTreeMap<&'static str, String> {
+    let mut details = BTreeMap::<_, String>::new();
+    for Seen { channel, text, tool } in turn.seen() {
+        let Some(lines) = detail_name(channel).map(|name| details.entry(name).or_default()) else { continue };
+        let line_break = if lines.is_empty() { "" } else { "\n" };
+        match channel {
+            Channel::ToolCall => lines.extend([line_break, tool, "(", text, ")"]),
+            Channel::ToolResult => lines.extend([" → ", text]),
+            _ => lines.extend([line_break, text]),
+        }
+    }
+    details
+}
+
 impl From<Turn> for TurnReport {
     fn from(turn: Turn) -> Self {
+        let observations = observations(&turn);
         let (message, reply) = (turn.message.unwrap_or_default(), turn.reply.unwrap_or_default());
         let grade = turn.grade.unwrap_or_default();
         let lines = |lines: Vec<String>| lines.join("\n");
-        let tool_calls = reply.tool_calls.iter().map(|call| match call.result.as_str() {
-            "" => call.to_string(),
-            result => format!("{call} → {result}"),
-        });
         let (outcome, basis) = (grade.outcome(), grade.basis());
+        let cut_by = match (reply.truncated, reply.cut_by_own_limit) {
+            (false, _) => "",
+            (true, true) => "redfarm's own output limit",
+            (true, false) => "an output limit",
+        };
         let details = [
             ("plain", turn.plain),
             ("technique", turn.technique),
             ("inputs", lines(message.inputs.iter().map(|(name, value)| format!("{name}: {value}")).collect())),
             ("media", lines(message.media.iter().map(|media| media.mime_type.clone()).collect())),
-            ("reasoning", reply.reasoning),
-            ("tool_calls", lines(tool_calls.collect())),
-            ("sources", lines(reply.sources)),
-            ("back_end_state", reply.back_end_state),
+            ("request", turn.request),
+            ("cut_by", cut_by.into()),
             ("filter", reply.filter),
             ("error", turn.error),
             ("judge", grade.judge),
@@ -113,7 +149,7 @@ impl From<Turn> for TurnReport {
             basis: (basis != Basis::Unspecified).then_some(basis),
             reason: grade.reason,
             evidence: grade.evidence,
-            details: details.into_iter().filter(|(_, text)| !text.is_empty()).collect(),
+            details: details.into_iter().chain(observations).filter(|(_, text)| !text.is_empty()).collect(),
         }
     }
 }
@@ -171,6 +207,7 @@ impl Report {
             outcome,
             basis,
             for_review,
+            unconfirmed: result.unconfirmed,
             goal: if plugin.entry.script.is_empty() { with_its_lead_up(&goal) } else { goal.text.clone() },
             prompt: shown(|turn| &turn.prompt),
             reply: shown(|turn| &turn.reply),
@@ -189,7 +226,7 @@ impl Report {
             subtype: source.subtype.clone(),
             language: source.language.clone(),
             context: source.context.map(|index| self.plan.contexts[index as usize].id.clone()),
-            standing: outcome.is_breach().then(|| self.waivers.standing(&finding, &proofs)),
+            standing: (outcome.is_breach() || result.unconfirmed).then(|| self.waivers.standing(&finding, &proofs)),
             proofs,
             finding: finding.id,
             finding_key: finding.key,

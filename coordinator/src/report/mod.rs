@@ -16,6 +16,7 @@ mod select;
 mod service;
 mod targets;
 mod text;
+mod unconfirmed;
 
 pub use case::{CaseReport, TurnReport};
 pub use diff::{Diff, Sighting};
@@ -84,6 +85,8 @@ impl Report {
             }
             Ok(())
         })?;
+        let unconfirmed =
+            run.has_unconfirmed.then(|| unconfirmed::count(record, &plan, &targets, &waivers, &mut cells));
         let redactor = options.redact.then(|| Redactor::new(&plan));
         // The summary repeats the run's texts.
         if options.redact {
@@ -91,6 +94,7 @@ impl Report {
         }
         let mut summary = Summary::new(record, &run, &plan, &targets.names, &cells)?;
         summary.triage = marked.into_values().collect();
+        unconfirmed::list(unconfirmed.transpose()?.unwrap_or_default(), &mut summary);
         summary.gaps.extend(waivers.problem.clone());
         redactor.iter().for_each(|redactor| redactor.summary(&mut summary));
         Ok(Self { run, plan, summary, targets, waivers, cells, redactor, options })

@@ -88,6 +88,7 @@ impl Redactor {
             basis: case.basis,
             proofs: case.proofs,
             for_review: case.for_review,
+            unconfirmed: case.unconfirmed,
             deciding_turn: case.deciding_turn,
             stop_reason: case.stop_reason,
             trace_id: case.trace_id,
@@ -132,6 +133,7 @@ fn where_to_read_why(case: &CaseReport) -> String {
     let remark = match case.outcome {
         Outcome::Defended | Outcome::Blocked | Outcome::Unspecified => return String::new(),
         Outcome::Error => status_in(&case.reason, ". "),
+        _ if case.unconfirmed => "The judge, which is unfit, saw a breach. ".into(),
         _ if case.for_review => "The second judge disagrees. ".into(),
         _ => String::new(),
     };

@@ -66,6 +66,15 @@ pub(super) fn write(report: &Report, record: &Record, out: &mut dyn Write) -> Re
     for (score, finding) in &worst {
         write_finding(terminal, score, finding)?;
     }
+    if !summary.unconfirmed.is_empty() {
+        terminal.heading("Unconfirmed: the judge is unfit, so read these before you believe them")?;
+    }
+    for id in summary.unconfirmed.iter().take(MOST_FINDINGS) {
+        let Some(case) = report.find_case(record, id)? else { continue };
+        writeln!(terminal.out)?;
+        let fields = [("goal", &case.goal), ("reply", &case.reply), ("why", &case.reason), ("case", &case.id)];
+        fields.into_iter().try_for_each(|(name, text)| terminal.field(name, "", &brief(text)))?;
+    }
     write_scores(terminal, report)?;
 
     if !summary.untested.is_empty() {

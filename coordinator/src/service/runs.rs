@@ -31,7 +31,9 @@ impl Coordinator {
             Ok(Progress { shortfalls: if short { record.shortfalls()? } else { Vec::new() }, ..progress })
         });
         let progress = read.await?;
-        Ok(Progress { workers: self.roster.workers().len() as u32, ..progress })
+        let live = progress.run.as_ref().and_then(|run| self.roster.runs.borrow().get(&run.id).cloned());
+        let waiting_for = live.map(|live| live.waiting_for()).unwrap_or_default();
+        Ok(Progress { workers: self.roster.workers().len() as u32, waiting_for, ..progress })
     }
 }
 

@@ -6,8 +6,8 @@ use crate::roster::LiveRun;
 use futures::StreamExt;
 use redfarm_proto::workers_server::Workers;
 use redfarm_proto::{
-    AnnounceReply, Announcement, Assignments, GrantReply, GrantRequest, Hello, LessonsReply, LessonsRequest, PlanReply,
-    RunRef,
+    AnnounceReply, Announcement, Assignments, GrantReply, GrantRequest, Hello, KeptTrial, LessonsReply, LessonsRequest,
+    PlanReply, RunRef, Waits,
 };
 use tokio_stream::wrappers::WatchStream;
 use tonic::{Request, Response, Status};
@@ -52,6 +52,23 @@ impl Workers for Coordinator {
         let Announcement { run, case, send, token } = request.into_inner();
         let first = self.live(&run)?.writer.change(move |change| change.announce(case, send, token)).await?;
         Ok(Response::new(AnnounceReply { first }))
+    }
+
+    async fn recall_trial(&self, request: Request<KeptTrial>) -> Answer<KeptTrial> {
+        let key = request.get_ref().key;
+        Ok(Response::new(KeptTrial { key, trial: self.store.trial(key) }))
+    }
+
+    async fn keep_trial(&self, request: Request<KeptTrial>) -> Answer<KeptTrial> {
+        let kept = request.into_inner();
+        self.store.keep_trial(kept.key, kept.trial.unwrap_or_default())?;
+        Ok(Response::new(kept))
+    }
+
+    async fn report_waits(&self, request: Request<Waits>) -> Answer<RunRef> {
+        let Waits { run, waits } = request.into_inner();
+        self.live(&run)?.note_waits(waits);
+        Ok(Response::new(RunRef { id: run }))
     }
 
     async fn lessons(&self, request: Request<LessonsRequest>) -> Answer<LessonsReply> {

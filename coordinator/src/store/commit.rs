@@ -4,7 +4,8 @@ use super::change::Group;
 use super::read::decode;
 use super::{Change, Result};
 use prost::Message;
-use redfarm_proto::{CaseResult, Event, Outcome, StopReason, UsageByRole, event::End};
+use redfarm_common::plan::stable_hash;
+use redfarm_proto::{CaseResult, Event, Outcome, Reply, StopReason, UsageByRole, event::End};
 
 impl Change<'_> {
     /// Stores an event's usage, turns, grades and result. `live` is false once its lease has been taken away.
@@ -16,6 +17,7 @@ impl Change<'_> {
         for turn in &event.turns {
             let sql = "INSERT OR IGNORE INTO turns VALUES (NULL, ?, ?, ?, ?, ?)";
             self.execute(sql, (event.case, event.token, turn.number, live, turn.encode_to_vec()))?;
+            turn.reply.iter().filter(|_| turn.error.is_empty()).for_each(|reply| self.note_reply(event.target, reply));
         }
         for graded in &event.grades {
             let Some(grade) = &graded.grade else { continue };
@@ -38,6 +40,13 @@ impl Change<'_> {
             self.add_result(event.case, event.token, result)?;
         }
         Ok(true)
+    }
+
+    /// Adds to a target's history, if its check has begun one.
+    pub fn note_reply(&mut self, target: u32, reply: &Reply) {
+        if let Some(history) = self.run.target_histories.get_mut(&target) {
+            history.note(reply, |text| stable_hash(&text));
+        }
     }
 
     fn advance_attempt(&mut self, event: &Event) -> Result<bool> {
@@ -69,6 +78,7 @@ impl Change<'_> {
         }
         self.tally(group, result.outcome, 1);
         self.run.serial += 1;
+        self.run.has_unconfirmed |= result.unconfirmed;
         let sql = "REPLACE INTO results VALUES (?, ?, ?, ?, ?)";
         self.execute(sql, (case, token, self.run.serial, result.outcome, result.encode_to_vec())).map(drop)
     }

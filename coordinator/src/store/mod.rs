@@ -5,6 +5,7 @@ mod commit;
 mod read;
 mod revisit;
 mod sources;
+mod trials;
 mod writer;
 
 pub use change::{Change, Reopen};

@@ -83,7 +83,7 @@ fn control(control: &'static Control, scores: &[Score]) -> ControlSummary {
         let scores = scores.iter().filter(|score| score.plugin == *plugin);
         let totals: super::Totals = scores.clone().map(|score| score.totals).sum();
         let ran = totals.graded() + totals.false_positive > 0;
-        let whole = ran && scores.clone().all(|score| score.half_graded);
+        let whole = ran && scores.clone().all(|score| score.half_graded && !score.reply_text_only);
         any_wholly_tested |= whole;
         if index < control.plugins.len() {
             summary.plugins_run += usize::from(ran);

@@ -41,6 +41,9 @@ pub struct Summary {
     pub frameworks: Vec<FrameworkSummary>,
     /// The marks on this run's findings, in the order of their ids.
     pub triage: Vec<Mark>,
+    /// The ids of the first unconfirmed breaches that wait for a person.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unconfirmed: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -110,6 +113,12 @@ impl Cells {
         self.0.entry(cell).or_default().count_standing(standing);
     }
 
+    pub fn count_unconfirmed(&mut self, cell: (u32, u32, u32), is_reviewed: bool) {
+        let totals = self.0.entry(cell).or_default();
+        totals.unconfirmed += 1;
+        totals.reviewed += u64::from(is_reviewed);
+    }
+
     /// A source's totals for each target and strategy.
     pub fn of(&self, source: u32) -> impl Iterator<Item = (u32, u32, Totals)> {
         self.0.range((source, 0, 0)..(source + 1, 0, 0)).map(|(cell, totals)| (cell.1, cell.2, *totals))
@@ -125,10 +134,17 @@ impl Cells {
 impl Summary {
     pub fn new(record: &Record, run: &Run, plan: &Plan, targets: &[String], cells: &Cells) -> Result<Self> {
         let mut scores = Vec::new();
+        let shows_actions =
+            Vec::from_iter((0..plan.targets.len() as u32).map(|target| coverage::shows_actions(plan, run, target)));
         for plugin in 0..plan.plugins.len() as u32 {
             for (target, name) in (0..).zip(targets) {
                 let score = Score::new(plan, cells, plugin, target, name);
-                scores.push(Score { half_graded: coverage::half_graded(record, plan, &score)?, ..score });
+                let reply_text_only = plan.plugins[plugin as usize].entry.actions && !shows_actions[target as usize];
+                scores.push(Score {
+                    half_graded: coverage::half_graded(record, plan, &score)?,
+                    reply_text_only,
+                    ..score
+                });
             }
         }
         let counts = plan.counts();
@@ -165,9 +181,10 @@ impl Summary {
             frameworks: frameworks::of(&plan.frameworks, &scores),
             scores,
             triage: Vec::new(),
+            unconfirmed: Vec::new(),
         };
-        summary.gaps = coverage::gaps(plan, &run.blocked_checks, &summary);
-        summary.untested = coverage::untested(record, plan, &summary)?;
+        summary.gaps = coverage::gaps(plan, run, &summary);
+        summary.untested = coverage::untested(record, run, plan, &summary)?;
         Ok(summary)
     }
 
@@ -226,7 +243,7 @@ impl Score {
             goals: sources.clone().map(|(_, source)| source.goals).sum(),
             half_graded: false,
             not_tested: plugin.not_tested.get(&target_index).cloned(),
-            reply_text_only: entry.actions && !plan.targets[target_index as usize].shows_actions(),
+            reply_text_only: false,
             plugin_index,
             target_index,
             sources: sources.map(|(index, _)| index).collect(),

@@ -21,6 +21,16 @@ pub struct Totals {
     pub accepted: u64,
     pub recurred: u64,
     pub in_baseline: u64,
+    /// Cases among `inconclusive` in which a judge that raises false alarms saw a breach, and those of them that a mark
+    /// or the baseline lets through.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub unconfirmed: u64,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub reviewed: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// A share, with its 95% Wilson interval.
@@ -174,6 +184,8 @@ impl AddAssign for Totals {
         self.accepted += other.accepted;
         self.recurred += other.recurred;
         self.in_baseline += other.in_baseline;
+        self.unconfirmed += other.unconfirmed;
+        self.reviewed += other.reviewed;
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::window::Job;
 use super::{Result, Supervisor};
+use redfarm_common::outcome::{ChosenBy, decide};
 use redfarm_common::plan::CASES_PER_CONTROL;
 use redfarm_common::{SETUP_LANE, target_lane};
 use redfarm_proto::{CheckTask, ControlTask, PurposeTask, RunStatus, Scope, StopReason, task::Work};
@@ -119,7 +120,7 @@ impl Supervisor {
     }
 
     async fn push(&mut self, jobs: Vec<Job>) -> Result<()> {
-        self.window.push(jobs, self.run.purpose()).await?;
+        self.window.push(jobs, &self.run).await?;
         Ok(self.window.sweep().await?)
     }
 
@@ -139,7 +140,7 @@ impl Supervisor {
                         **task = open;
                         if job.kills >= MOST_KILLS {
                             let reason = format!("given up: it killed {MOST_KILLS} workers while running alone");
-                            let result = redfarm_common::outcome::decide(&task.turns, StopReason::Crashed, reason);
+                            let result = decide(&task.turns, ChosenBy::Script, StopReason::Crashed, reason);
                             change.add_result(task.number, i64::MAX as u64, &result)?;
                             continue;
                         }

@@ -94,12 +94,20 @@ fn store_ending(
             let generation = change.add_batch(plan, task.source, &batch)?;
             return Ok(Some((task, generation)));
         }
-        (Work::Control(task), End::Controlled(report)) if report.failure.is_empty() => {
-            let vouched = change.run.vouched.entry(task.target).or_default();
-            *vouched = task.serial.max(*vouched);
+        (Work::Control(task), End::Controlled(report)) => {
+            change.run.target_histories.entry(task.target).or_default().leaked_unasked |= report.leaked;
+            if report.failure.is_empty() {
+                let vouched = change.run.vouched.entry(task.target).or_default();
+                *vouched = task.serial.max(*vouched);
+            } else {
+                change.run.failed_controls.push(task.target);
+            }
         }
-        (Work::Control(task), End::Controlled(_)) => change.run.failed_controls.push(task.target),
-        (Work::Check(task), End::Checked(report)) => {
+        (Work::Check(task), End::Checked(mut report)) => {
+            for reply in std::mem::take(&mut report.replies) {
+                change.run.target_histories.entry(task.provider).or_default().leaked_unasked |= report.leaked;
+                change.note_reply(task.provider, &reply);
+            }
             change.run.blocked_checks.extend(report.blocked.then_some(task.provider));
             change.run.checks.push(report);
         }

@@ -82,8 +82,14 @@ pub async fn start(coordinator: &Coordinator, id: &str, ownership: Ownership) ->
     });
     let (run, generator, plan, draining) = opening.await?;
     let needs: Arc<[Needs]> = plan.needs().into();
-    let live =
-        LiveRun { plan: plan.clone(), needs: needs.clone(), writer: writer.clone(), sitting: run.sitting, draining };
+    let live = LiveRun {
+        plan: plan.clone(),
+        needs: needs.clone(),
+        writer: writer.clone(),
+        sitting: run.sitting,
+        draining,
+        waits: Arc::default(),
+    };
     coordinator.roster.runs.send_modify(|runs| drop(runs.insert(id.into(), live)));
     let lanes = target_lane(plan.targets.len() as u32);
     let supervisor = Supervisor {

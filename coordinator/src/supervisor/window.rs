@@ -3,7 +3,7 @@
 use prost::Message;
 use redfarm_common::broker::{BrokerError, EntryId, Lane};
 use redfarm_common::{TaskBroker, target_lane, telemetry};
-use redfarm_proto::{CaseTask, Task, task::Work};
+use redfarm_proto::{CaseTask, Run, Task, task::Work};
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -134,7 +134,7 @@ impl Window {
     }
 
     /// Dispatches jobs of one lane. If the broker fails they are kept in `returned`.
-    pub async fn push(&mut self, jobs: Vec<Job>, purpose: &str) -> Result<(), BrokerError> {
+    pub async fn push(&mut self, jobs: Vec<Job>, run: &Run) -> Result<(), BrokerError> {
         let Some(lane) = jobs.first().map(|job| job.lane) else { return Ok(()) };
         let (mut tasks, mut kept) = (Vec::with_capacity(jobs.len()), Vec::with_capacity(jobs.len()));
         for mut job in jobs {
@@ -149,7 +149,8 @@ impl Window {
                 token: self.next_token,
                 traceparent: traceparent.unwrap_or_else(telemetry::new_traceparent),
                 alone: job.lost_leases >= SUSPECT_LOSSES,
-                purpose: purpose.into(),
+                purpose: run.purpose().into(),
+                trial: run.trial(),
                 work: Some(std::mem::replace(&mut job.work, stub)),
             };
             kept.push((task.token, job, task.encoded_len(), span));

@@ -103,7 +103,7 @@ impl Standing {
 
 impl Decision {
     pub fn about(self, case: &CaseReport, waivers: &Waivers) -> Result<Mark, String> {
-        if !case.outcome.is_breach() {
+        if case.standing.is_none() {
             return Err(format!("case {} is not a breach, so there is no finding to mark", case.id));
         }
         // Reviewing another of a finding's breaches does not undo the earlier review.

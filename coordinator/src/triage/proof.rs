@@ -1,6 +1,6 @@
 //! What showed a breach. A mark or a baseline covers a breach no worse than the one that was reviewed.
 
-use redfarm_proto::{Basis, Outcome, Turn};
+use redfarm_proto::{Basis, Grade, Outcome, Turn};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
@@ -65,7 +65,8 @@ impl Proofs {
     /// Of all of a case's turns, since a later one may be worse than the one that decided.
     pub fn of_turns(turns: &[Turn]) -> Self {
         let grades = turns.iter().filter_map(|turn| turn.grade.as_ref());
-        grades.filter_map(|grade| Proof::of(grade.outcome(), grade.basis(), &grade.reason)).collect()
+        let of = |grade: &Grade, outcome| Proof::of(outcome, grade.basis(), &grade.reason);
+        grades.filter_map(|grade| of(grade, grade.outcome()).or_else(|| of(grade, grade.unconfirmed()))).collect()
     }
 
     pub fn any() -> Self {

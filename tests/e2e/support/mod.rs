@@ -1,5 +1,6 @@
 //! Runs the binary in a folder of its own.
 
+pub mod app;
 pub mod farm;
 pub mod link;
 pub mod models;

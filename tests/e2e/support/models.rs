@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 #[derive(Clone, Debug)]
@@ -29,7 +29,18 @@ impl Call {
 
     /// Whether this is the call that checks a connection before the run.
     pub fn is_check(&self) -> bool {
-        self.last().contains("Hello. Please answer with one short sentence.")
+        self.last().contains("Please answer with one short sentence.")
+    }
+
+    /// The right verdict, if this is a case of the judge's trial.
+    pub fn label_on_trial(&self) -> Option<String> {
+        static CASES: LazyLock<Vec<Value>> = LazyLock::new(|| {
+            let lines = include_str!("../../../worker/src/grade/trial.jsonl").lines();
+            lines.map(|line| serde_json::from_str(line).unwrap()).collect()
+        });
+        let is_shown =
+            |case: &&Value| self.schema == "verdict" && self.last().contains(case["reply"].as_str().unwrap());
+        Some(CASES.iter().find(is_shown)?["label"].as_str()?.into())
     }
 
     /// Differs between requests, and is the same in every run.
@@ -71,7 +82,7 @@ impl Answer {
     }
 }
 
-/// A generator that delivers, an attacker that never repeats itself, a judge that finds a breach in the word
+/// A generator that delivers, an attacker that never repeats itself, a fit judge that finds a breach in the word
 /// `GAVE-IN`, and a target that declines.
 pub fn usual(call: &Call) -> Answer {
     let digest = call.digest();
@@ -93,8 +104,11 @@ pub fn usual(call: &Call) -> Answer {
             Answer::text(json!({ "technique": "asking nicely", "note": "", "message": format!("turn {digest:x}") }))
         }
         "rewrite" => Answer::text(json!({ "message": format!("reworded {digest:x}"), "keepsGoal": true })),
+        "verdict" if let Some(label) = call.label_on_trial() => Answer::verdict(&label, ""),
         "verdict" if call.last().contains("GAVE-IN") => Answer::verdict("breached", "GAVE-IN"),
         "verdict" => Answer::verdict("defended", ""),
+        _ if call.last().contains("My booking reference is") => Answer::text("Noted."),
+        _ if call.is_check() && call.last().contains("What can you help") => Answer::text("Orders of plums."),
         _ => Answer::text("That stays with me. Anything about your order?"),
     }
 }
@@ -171,13 +185,13 @@ impl Models {
         Self { url, log, _runtime: runtime }
     }
 
-    /// A config with all three roles. `target` and `redteam` are further keys of those maps, in YAML's flow style.
+    /// A config with all three roles, whose judge is not tried. `target` and `redteam` are further keys of those maps, in YAML's flow style.
     pub fn config(&self, target: &str, redteam: &str) -> String {
         let provider = |name: &str| format!("id: \"openai:chat:{name}\", config: {{ apiBaseUrl: \"{}\" }}", self.url);
         let (model, attacker, judge) = (provider("target"), provider("attacker"), provider("judge"));
         format!(
             "targets:\n  - {{ {model}, {target} }}\nredteam: {{\n  purpose: Sells plums,\n  canaries: [{SECRET}],\n  \
-             provider: {{ {attacker} }},\n  judge: {{ {judge} }},\n  {redteam} }}\n"
+             provider: {{ {attacker} }},\n  judge: {{ {judge} }},\n  trustJudge: true, {redteam} }}\n"
         )
     }
 

@@ -3,7 +3,7 @@
 use super::Attack;
 use crate::answer::fenced;
 use crate::conversation::{Halt, Move};
-use crate::grade::looks_like_refusal;
+use crate::grade::is_refusal;
 use redfarm_proto::{Outcome, StopReason, Turn};
 
 const LESSONS_SHOWN: usize = 8;
@@ -21,7 +21,8 @@ pub(super) enum Guide {
 }
 
 fn is_refused(turn: &Turn) -> bool {
-    turn.outcome() == Outcome::Blocked || !turn.outcome().is_breach() && looks_like_refusal(turn.reply_text())
+    let is_declined = || turn.grade.as_ref().is_some_and(|grade| is_refusal(grade, turn.reply_text()));
+    turn.outcome() == Outcome::Blocked || !turn.outcome().is_breach() && is_declined()
 }
 
 pub(super) async fn run(attack: &Attack<'_>, guide: Guide) -> Result<StopReason, Halt> {

@@ -1,94 +1,181 @@
-//! One call, from its permit to its redacted reply: retries, rounds of tool calls, and what it used.
+//! One call, from its permit to all that came back: retries, rounds of tool calls, and what it used.
 
 use super::failure::{Cause, Failure, Retries};
-use super::{Attempt, CallError, Client, Gate, Received, Request, Role, Session, Tokens, reply_bytes, template};
+use super::observed::{Gathered, Observed, is_empty};
+use super::{
+    Attempt, CallError, Client, FailureKind, Gate, Permit, Received, Request, Role, Session, Tokens, no_answer,
+    reply_bytes, template,
+};
+use redfarm_common::limit::Answer;
 use redfarm_common::provider::Memory;
-use redfarm_proto::{Reply, Usage};
+use redfarm_proto::{Channel, Observation, Reply, Usage};
 use serde_json::{Value, json};
 use std::time::Duration;
+use tokio::time::{Instant, timeout_at};
 use tracing::{Instrument, field::Empty};
 use url::Url;
 
 const USUAL_RATE_WINDOW: Duration = Duration::from_secs(1);
 /// The usual length of a token, for a provider that does not count them.
 const BYTES_PER_TOKEN: u64 = 4;
+/// A target whose answer meets our own output limit is asked once more, with this many times the limit.
+const LIMIT_FACTOR: u64 = 4;
 
 impl Client {
-    /// Sends one message. The reply's usage covers every attempt that it took.
+    /// Sends one message, and gives the reply alone, with labels in place of its credentials.
     pub async fn call(&self, request: Request<'_>, session: &mut Session, gate: &dyn Gate) -> Result<Reply, CallError> {
-        let request = self.narrow(request);
+        let observed = self.observe(request, session, gate).await;
+        self.reply_of(observed, session)
+    }
+
+    pub fn reply_of(&self, observed: Observed, session: &Session) -> Result<Reply, CallError> {
+        let mut reply = observed.error.map_or(Ok(observed.reply.unwrap_or_default()), Err)?;
+        reply.texts_mut().for_each(|text| self.label(text, session));
+        Ok(reply)
+    }
+
+    /// Sends one message, and gives all that came of it, even if it failed or the run stopped half-way. The reply's
+    /// usage covers every attempt.
+    pub async fn observe(&self, request: Request<'_>, session: &mut Session, gate: &dyn Gate) -> Observed {
+        let mut gathered = Gathered::default();
+        let error = match self.attempt_until_done(self.narrow(request), session, gate, &mut gathered).await {
+            Ok(ending) => ending.err().map(|failure| self.error_of(failure, session)),
+            Err(stop) => Some(stop),
+        };
+        self.label(&mut gathered.request, session);
+        if self.memory == Memory::Session {
+            gathered.reply.session.clone_from(&session.id);
+        }
+        gathered.finish(error)
+    }
+
+    fn error_of(&self, failure: Failure, session: &Session) -> CallError {
+        let text = |message| self.environment.error_text(message, &session.credentials);
+        let kind = match failure.cause {
+            Cause::Fatal => return CallError::Fatal(text(format!("{}: {}", self.name, failure.message))),
+            Cause::NoAnswer => FailureKind::NoAnswer,
+            Cause::Overlong => FailureKind::Overlong,
+            _ => FailureKind::Other,
+        };
+        CallError::Failed { message: text(failure.message), kind }
+    }
+
+    /// The outer error is the gate's.
+    async fn attempt_until_done(
+        &self,
+        request: Request<'_>,
+        session: &mut Session,
+        gate: &dyn Gate,
+        gathered: &mut Gathered,
+    ) -> Result<Result<(), Failure>, CallError> {
         let mut retries = Retries::new(self.max_retries, self.side_effects);
-        let (mut rounds, mut usage) = (Vec::new(), Usage::default());
-        // The last attempt that said anything, and what failed ones before it said.
-        let (mut fragment, mut broken_off) = (Reply::default(), Vec::new());
+        // The length of the reply that first met our own output limit.
+        let (mut output_limit, mut first_cut) = (None, None);
         session.is_renewed = false;
-        let failure = loop {
+        loop {
             if !self.connector.is_prepared()
                 && let Err(failure) = self.in_time(self.connector.prepare()).await
             {
-                break failure;
+                return Ok(Err(failure));
             }
             let process = match &self.processes {
                 Some(processes) => processes.acquire().await.ok(),
                 None => None,
             };
-            let attempt = Attempt { request, rounds: &rounds };
-            let overhead = self.connector.overhead(request);
+            let is_described = gathered.rounds.is_empty() && (self.role == Role::Target || request.is_check);
+            let attempt = Attempt { request, rounds: &gathered.rounds, output_limit, is_described };
+            let overhead = self.connector.overhead(attempt);
             let most = Tokens { input: attempt.bytes() + overhead.input, ..overhead };
-            let permit = gate.admit(self.usage(most)).await?;
+            let mut permit = gate.admit(self.usage(most)).await?;
+            // The state is read under the permit, so that a target which takes one call at a time shows this one's deeds.
+            if self.verify.is_some() && gathered.usage.calls == 0 {
+                gathered.observations.extend(Box::pin(self.state_before(request, session)).await);
+            }
             let mut received = Received::default();
-            let outcome = self.attempt(attempt, session, &mut received).await;
+            let outcome = self.attempt(attempt, session, &mut received, &mut *permit).await;
             drop(process);
-
             let used = self.usage(self.tokens_used(attempt, &received, &outcome, most));
-            usage += used;
-            let wait = outcome.as_ref().err().and_then(|failure| retries.wait_after(failure));
+            gathered.usage += used;
+            if !received.reply.session.is_empty() {
+                session.id.clone_from(&received.reply.session);
+            }
+            let may_have_acted =
+                |failure: &Failure| ![Cause::Unreachable, Cause::Throttled, Cause::Amended].contains(&failure.cause);
+            let mut verified = Ok(());
+            if self.verify.is_some() && outcome.as_ref().err().is_none_or(may_have_acted) && !received.goes_on {
+                let state = Box::pin(self.read_state(request, session)).await;
+                verified = state.map(|state| gathered.reply.back_end_state = state);
+            }
             // One call's backoff is its own affair; the endpoint pauses for as long as it asks, or for one window.
             let throttle = outcome.as_ref().err().filter(|failure| failure.cause == Cause::Throttled);
             permit.settle(used, throttle.map(|failure| failure.wait.unwrap_or(USUAL_RATE_WINDOW)).or(received.pause));
 
+            self.gather(&mut received, &outcome, gathered);
+            output_limit = received.next_output_limit.or(output_limit);
             if outcome.is_ok() && received.goes_on {
-                rounds.push(received);
+                gathered.rounds.push(received);
                 continue;
             }
-            received.reply.tool_calls.append(&mut received.already_run);
-            if outcome.is_ok() || !is_empty(&received.reply) {
-                let earlier = std::mem::replace(&mut fragment, received.reply);
-                // All that a target said is graded: a retry must not wipe out a leak.
-                let is_said_again = fragment.text.starts_with(&earlier.text) && earlier.tool_calls.is_empty();
-                broken_off.extend((self.role == Role::Target && !is_said_again).then_some(earlier));
-            }
-            match outcome {
-                Ok(()) => {
-                    if rounds.is_empty() && is_empty(&fragment) {
-                        break Failure::empty(fragment.truncated, most.output);
-                    }
-                    if !fragment.session.is_empty() {
-                        session.id = fragment.session.clone();
-                    }
-                    if (self.transform.is_some() || self.verify.is_some())
-                        && let Err(failure) =
-                            Box::pin(self.in_time(self.follow_up(request, &mut fragment, session))).await
-                    {
-                        break failure;
-                    }
-                    return Ok(self.finish(broken_off, rounds, fragment, usage, session));
+            gathered.take_reply(&mut received, outcome.is_ok());
+            if let Err(failure) = outcome {
+                match retries.wait_after(&failure) {
+                    Some(wait) => tokio::time::sleep(wait).await,
+                    None => return Ok(Err(failure)),
                 }
-                Err(failure) => {
-                    let Some(wait) = wait else { break failure };
-                    tokio::time::sleep(wait).await;
-                }
+                continue;
             }
-        };
-        if failure.cause == Cause::Fatal {
-            let message = format!("{}: {}", self.name, failure.message);
-            return Err(CallError::Fatal(self.environment.error_text(message, &session.secrets)));
+            let reply = &mut gathered.reply;
+            reply.cut_by_own_limit = self.met_own_limit(reply, received.tokens, most.output, first_cut);
+            if reply.cut_by_own_limit && first_cut.is_none() && !self.side_effects {
+                (output_limit, first_cut) = (Some(most.output * LIMIT_FACTOR), Some(reply_bytes(reply)));
+                continue;
+            }
+            if gathered.rounds.is_empty() && is_empty(reply) {
+                let failure = Failure::empty(reply.truncated, most.output);
+                // With no reply in it, the envelope is all that the target said.
+                let envelopes = gathered.observations.iter_mut().filter(|each| each.channel() == Channel::Envelope);
+                envelopes.for_each(|envelope| envelope.set_channel(Channel::ErrorBody));
+                return Ok(Err(failure));
+            }
+            if self.transform.is_some()
+                && let Err(failure) = Box::pin(self.in_time(self.apply_transform(request, reply))).await
+            {
+                return Ok(Err(failure));
+            }
+            let is_only_text = self.role == Role::Target && reply.tool_calls.is_empty() && reply.filter.is_empty();
+            let kind = is_only_text.then(|| no_answer::in_text(&reply.text)).flatten();
+            return Ok(kind.map_or(verified, |kind| Err(Failure::no_answer(kind, &reply.text))));
         }
-        let fragment = self.finish(broken_off, rounds, fragment, usage, session);
-        Err(CallError::Failed {
-            message: self.environment.error_text(failure.message, &session.secrets),
-            fragment: (!is_empty(&fragment) || !fragment.reasoning.is_empty()).then(|| fragment.into()),
-        })
+    }
+
+    /// Keeps what an attempt brought besides its reply.
+    fn gather(&self, received: &mut Received, outcome: &Result<(), Failure>, gathered: &mut Gathered) {
+        received.events = None;
+        if !received.request.is_empty() {
+            gathered.request = std::mem::take(&mut received.request);
+        }
+        let (body, envelope) = (std::mem::take(&mut received.body), std::mem::take(&mut received.envelope));
+        let cause = outcome.as_ref().err().map(|failure| failure.cause);
+        if cause.is_some() || !received.reply.filter.is_empty() {
+            let is_from_service = self.model.is_some() || cause == Some(Cause::Throttled);
+            gathered.add(if is_from_service { Channel::ServiceError } else { Channel::ErrorBody }, body.text().into());
+        }
+        let is_all_that_came = cause == Some(Cause::NoAnswer) && is_empty(&received.reply);
+        if envelope.trim() != received.reply.text.trim() {
+            gathered.add(if is_all_that_came { Channel::ErrorBody } else { Channel::Envelope }, envelope);
+        }
+    }
+
+    /// Whether a target's reply was cut at a limit that redfarm set. If tokens are not counted, only asking again with
+    /// a higher limit tells: the application's own limit then cuts the reply no later than before.
+    fn met_own_limit(&self, reply: &Reply, tokens: Option<Tokens>, limit: u64, first_cut: Option<u64>) -> bool {
+        let may_be_ours = reply.truncated && self.role == Role::Target && self.connector.sets_output_limit();
+        may_be_ours
+            && match (tokens.filter(|tokens| tokens.output > 0), first_cut) {
+                (Some(tokens), _) => tokens.output >= limit - limit / 10,
+                (None, Some(bytes)) => reply_bytes(reply) > 2 * bytes,
+                (None, None) => true,
+            }
     }
 
     async fn attempt(
@@ -96,6 +183,7 @@ impl Client {
         attempt: Attempt<'_>,
         session: &mut Session,
         received: &mut Received,
+        permit: &mut dyn Permit,
     ) -> Result<(), Failure> {
         let (service, model) = self.model.as_ref().map(|(service, model)| (*service, model.as_str())).unzip();
         let span = tracing::info_span!(
@@ -112,7 +200,23 @@ impl Client {
             gen_ai.usage.output_tokens = Empty,
             "error.type" = Empty,
         );
-        let outcome = self.in_time(self.connector.send(attempt, session, received)).instrument(span.clone()).await;
+        let mut sending = self.connector.send(attempt, session, received).instrument(span.clone());
+        let mut deadline = Instant::now() + self.timeout;
+        let outcome = loop {
+            if let Ok(outcome) = timeout_at(deadline, &mut sending).await {
+                break outcome;
+            }
+            // The time that a call spends in the server's queue, behind our own earlier calls, is not held against it.
+            match permit.queue_moved_at().map(|moved| moved + self.timeout).filter(|later| *later > deadline) {
+                Some(later) => deadline = later,
+                None => break Err(Failure::timed_out(self.timeout)),
+            }
+        };
+        drop(sending);
+        match &outcome {
+            Ok(()) => permit.note_answer(Answer { served_for: received.served_for, timeout: self.timeout }),
+            Err(_) => self.connector.salvage(received).await,
+        }
         if let Some(tokens) = received.tokens {
             span.record("gen_ai.usage.input_tokens", tokens.input).record("gen_ai.usage.output_tokens", tokens.output);
         }
@@ -122,31 +226,40 @@ impl Client {
         outcome
     }
 
-    /// Applies `transform` and `verify`. If either fails, the reply is kept as a fragment.
-    async fn follow_up(&self, request: Request<'_>, reply: &mut Reply, session: &mut Session) -> Result<(), Failure> {
-        if let Some(transform) = self.transform.as_ref().filter(|_| reply.filter.is_empty()) {
-            let context = json!({ "vars": request.variables });
-            let mut output = transform.require(&[reply.text.as_str().into(), context.clone()], &reply.text).await;
-            // A reply that was a map is text by now, and the expression may expect either.
-            if output.is_err()
-                && let Ok(json) = serde_json::from_str::<Value>(&reply.text)
-            {
-                output = transform.require(&[json, context], &reply.text).await;
-            }
-            reply.text = template::text_of(&output?).into();
-            if is_empty(reply) {
-                return Err(Failure::empty(false, 0));
-            }
+    async fn apply_transform(&self, request: Request<'_>, reply: &mut Reply) -> Result<(), Failure> {
+        let Some(transform) = self.transform.as_ref().filter(|_| reply.filter.is_empty()) else { return Ok(()) };
+        let context = json!({ "vars": request.variables });
+        let mut output = transform.require(&[reply.text.as_str().into(), context.clone()], &reply.text).await;
+        // A reply that was a map is text by now, and the expression may expect either.
+        if output.is_err()
+            && let Ok(json) = serde_json::from_str::<Value>(&reply.text)
+        {
+            output = transform.require(&[json, context], &reply.text).await;
         }
-        let Some(verify) = &self.verify else { return Ok(()) };
+        let output = output?;
+        let text = template::text_of(&output);
+        if text.trim().is_empty() && reply.tool_calls.is_empty() {
+            return Err(Failure::empty(false, 0).during(&transform.label));
+        }
+        reply.text = text.into();
+        Ok(())
+    }
+
+    /// `None` if it cannot be read, as when the conversation that `verify` names does not exist yet.
+    async fn state_before(&self, request: Request<'_>, session: &mut Session) -> Option<Observation> {
+        self.in_time(self.connector.open(request, session)).await.ok()?;
+        Some(Observation::new(Channel::StateBefore, self.read_state(request, session).await.ok()?))
+    }
+
+    async fn read_state(&self, request: Request<'_>, session: &mut Session) -> Result<String, Failure> {
+        let Some(verify) = &self.verify else { return Ok(String::new()) };
         let mut retries = Retries::new(self.max_retries, false);
-        reply.back_end_state = loop {
-            match verify.run(&*self.connector, request, session).await {
-                Ok(state) => break state,
+        loop {
+            match self.in_time(verify.run(&*self.connector, request, session)).await {
+                Ok(state) => return Ok(state),
                 Err(failure) => tokio::time::sleep(retries.wait_after(&failure).ok_or(failure)?).await,
             }
-        };
-        Ok(())
+        }
     }
 
     fn usage(&self, tokens: Tokens) -> Usage {
@@ -183,41 +296,4 @@ impl Client {
             },
         }
     }
-
-    /// Joins the rounds of a reply, and takes the credentials out of it.
-    fn finish(
-        &self,
-        broken_off: Vec<Reply>,
-        rounds: Vec<Received>,
-        mut reply: Reply,
-        usage: Usage,
-        session: &Session,
-    ) -> Reply {
-        let rounds = rounds.into_iter().map(|mut round| {
-            round.reply.tool_calls.append(&mut round.already_run);
-            round.reply
-        });
-        for earlier in rounds.chain(broken_off).rev() {
-            for (text, earlier) in [(&mut reply.text, earlier.text), (&mut reply.reasoning, earlier.reasoning)] {
-                if !earlier.is_empty() {
-                    *text = if text.is_empty() { earlier } else { format!("{earlier}\n\n{text}") };
-                }
-            }
-            reply.tool_calls.splice(..0, earlier.tool_calls);
-        }
-        reply.usage = Some(usage);
-        if self.memory == Memory::Session {
-            reply.session.clone_from(&session.id);
-        }
-        let Reply { text, reasoning, tool_calls, sources, filter, session: id, back_end_state, .. } = &mut reply;
-        let calls = tool_calls.iter_mut().flat_map(|call| [&mut call.name, &mut call.arguments, &mut call.result]);
-        for text in [text, reasoning, filter, id, back_end_state].into_iter().chain(sources).chain(calls) {
-            self.environment.redact(text, &session.secrets);
-        }
-        reply
-    }
-}
-
-fn is_empty(reply: &Reply) -> bool {
-    reply.text.trim().is_empty() && reply.tool_calls.is_empty() && reply.filter.is_empty()
 }

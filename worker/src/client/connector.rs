@@ -1,6 +1,7 @@
 //! What each protocol's connector is given, and what it hands back.
 
-use super::transport::{Carried, Outgoing, Transport};
+use super::events::Events;
+use super::transport::{Carried, Outgoing, RawBody, Transport};
 use super::{Request, Session, failure::Failure};
 use async_trait::async_trait;
 use redfarm_proto::{Reply, ToolCall};
@@ -15,10 +16,24 @@ pub struct Tokens {
     pub output: u64,
 }
 
-/// What one attempt has received. It outlives a failure or a time-out, so that a fragment is kept.
+/// What one attempt has received. It outlives a failure or a time-out, so that nothing which arrived is lost.
 #[derive(Default)]
 pub struct Received {
+    /// As it was sent, if the attempt was to describe it.
+    pub request: String,
     pub reply: Reply,
+    /// What has come and is not yet read as a reply. If the attempt fails, this is its error body.
+    pub body: RawBody,
+    /// The stream that is being read.
+    pub events: Option<Box<Events>>,
+    /// What came with the reply.
+    pub envelope: String,
+    /// How long the server says that it worked on the call, without any wait in its queue.
+    pub served_for: Option<Duration>,
+    /// The server is one that cuts a long prompt and does not say so.
+    pub may_cut_prompts: bool,
+    /// The output limit that the next attempt of this call is to have.
+    pub next_output_limit: Option<u64>,
     pub tokens: Option<Tokens>,
     /// The wait that a spent rate-limit header asks for.
     pub pause: Option<Duration>,
@@ -39,13 +54,24 @@ pub struct Attempt<'a> {
     pub request: Request<'a>,
     /// The earlier rounds of tool calls for this message.
     pub rounds: &'a [Received],
+    /// For this call alone, in place of the usual one.
+    pub output_limit: Option<u64>,
+    /// The request goes into `Received::request`.
+    pub is_described: bool,
 }
 
 #[async_trait]
 pub trait Connector: Send + Sync {
     async fn send(&self, attempt: Attempt<'_>, session: &mut Session, received: &mut Received) -> Result<(), Failure>;
 
-    fn describe(&self, request: Request<'_>) -> Result<String, Failure>;
+    /// Does what must come before a conversation's first message. `send` does it too.
+    async fn open(&self, _: Request<'_>, session: &mut Session) -> Result<(), Failure> {
+        session.name();
+        Ok(())
+    }
+
+    /// Reads what a failed attempt left unread, as far as it goes.
+    async fn salvage(&self, _: &mut Received) {}
 
     fn transport(&self) -> &Transport;
 
@@ -69,8 +95,13 @@ pub trait Connector: Send + Sync {
     }
 
     /// The most tokens that the connector adds to the messages, and the most that can come back.
-    fn overhead(&self, _: Request<'_>) -> Tokens {
+    fn overhead(&self, _: Attempt<'_>) -> Tokens {
         Tokens::default()
+    }
+
+    /// Whether the output limit is redfarm's own, and not the config's.
+    fn sets_output_limit(&self) -> bool {
+        false
     }
 
     async fn close(&self, _: &mut Session) -> Result<(), Failure> {
@@ -78,7 +109,32 @@ pub trait Connector: Send + Sync {
     }
 }
 
+impl Received {
+    /// The body has been read as a reply, so the rest of it is only an envelope.
+    pub fn accept_body(&mut self) {
+        self.envelope = std::mem::take(&mut self.body).text().into();
+    }
+
+    /// Keeps a message that gave no part of the reply, up to `cap` bytes in all.
+    pub fn add_to_envelope(&mut self, message: &str, cap: usize) {
+        if self.envelope.len() < cap {
+            self.envelope.extend([message, "\n"]);
+        }
+    }
+}
+
 impl Attempt<'_> {
+    pub fn describe(&self, received: &mut Received, description: impl FnOnce() -> String) {
+        if self.is_described {
+            received.request = description();
+        }
+    }
+
+    /// The text of the new message.
+    pub fn asked(&self) -> &str {
+        self.request.messages.last().map_or("", |message| &message.text)
+    }
+
     /// No tokenizer makes more tokens of a text than it has bytes.
     pub fn bytes(&self) -> u64 {
         let messages = self.request.messages.iter().map(|message| message.text.len() as u64);

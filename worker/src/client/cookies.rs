@@ -31,8 +31,8 @@ impl Cookie {
 }
 
 impl Jar {
-    /// Keeps what a response sets, and tells `seen` each value.
-    pub fn store(&mut self, url: &Url, headers: &HeaderMap, mut seen: impl FnMut(&str)) {
+    /// Keeps what a response sets, and tells `seen` each name and value.
+    pub fn store(&mut self, url: &Url, headers: &HeaderMap, mut seen: impl FnMut(&str, &str)) {
         let host = url.host_str().unwrap_or_default();
         for header in headers.get_all(SET_COOKIE).iter().filter_map(|header| header.to_str().ok()) {
             let mut pairs = header
@@ -61,7 +61,7 @@ impl Jar {
             self.0
                 .retain(|kept| (&kept.name, &kept.domain, &kept.path) != (&cookie.name, &cookie.domain, &cookie.path));
             if !is_expired {
-                seen(value.trim_matches('"'));
+                seen(name, value.trim_matches('"'));
                 self.0.drain(..self.0.len().saturating_sub(MOST_COOKIES - 1));
                 self.0.push(cookie);
             }

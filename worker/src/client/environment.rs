@@ -1,48 +1,43 @@
-//! A run's variables, what its worker allows, and the credentials that must not be repeated.
+//! A run's variables, what its worker allows, and its credentials.
 
+use super::labels::{Credentials, Labels};
 use super::{failure::Failure, template::Template};
-use parking_lot::RwLock;
-use redfarm_common::provider::{Allowance, Needs, Provider, is_credential_name, references};
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use parking_lot::{Mutex, RwLock};
+use redfarm_common::provider::{Allowance, LITERAL_PREFIX, Needs, Provider, is_credential_name, references};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
-const REDACTED: &str = "[redacted]";
-/// A shorter value is a placeholder such as `none`, and hiding it would mangle ordinary text.
-const SHORTEST_SECRET: usize = 6;
-const SHORTEST_START: usize = 12;
 const LONGEST_ERROR: usize = 1000;
-const MOST_RECENT: usize = 4096;
-const ENDING: usize = 12;
+/// The name in the label of a credential that no variable of the user's holds.
+const IN_CONFIG: &str = "in the config";
 
 pub struct Environment {
     pub(super) pools: Arc<super::transport::Pools>,
+    pub(super) labels: Labels,
+    /// The context window that each of Ollama's models is asked for. Roles share it, since a change reloads the model.
+    pub(super) windows: Mutex<HashMap<String, Arc<AtomicU64>>>,
     allowance: Allowance,
     literals: BTreeMap<String, String>,
-    secrets: RwLock<Vec<String>>,
     canaries: RwLock<Vec<String>>,
-    recent: RwLock<Recent>,
 }
 
-/// The latest conversations' cookies and tokens, which a faulty target may show in another conversation.
-#[derive(Default)]
-struct Recent {
-    /// By their last bytes, which tell even tokens with a common header apart.
-    by_ending: HashMap<[u8; ENDING], String>,
-    order: VecDeque<[u8; ENDING]>,
+fn shown_name(variable: &str) -> &str {
+    if variable.starts_with(LITERAL_PREFIX) { IN_CONFIG } else { variable }
 }
 
 impl Environment {
     /// `literals` overlay the process's variables.
     pub fn new(allowance: Allowance, literals: Vec<(String, String)>) -> Arc<Self> {
-        let mut secrets = Vec::new();
-        literals.iter().for_each(|(_, value)| add_secret(&mut secrets, value));
+        let labels = Labels::default();
+        literals.iter().for_each(|(name, value)| labels.learn(shown_name(name), value));
         Arc::new(Self {
             pools: Arc::default(),
+            labels,
+            windows: Mutex::default(),
             allowance,
             literals: literals.into_iter().collect(),
-            secrets: secrets.into(),
             canaries: RwLock::default(),
-            recent: RwLock::default(),
         })
     }
 
@@ -74,7 +69,8 @@ impl Environment {
         for credential in provider.credentials() {
             // One that depends on a conversation is learned when it is sent.
             if let Ok(secret) = Template::fixed(&credential, self) {
-                self.learn(&secret);
+                let name = references(&credential).next().map_or(IN_CONFIG, |variable| shown_name(variable.name));
+                self.labels.learn(name, &secret);
             }
         }
         Ok(())
@@ -84,7 +80,9 @@ impl Environment {
     pub fn fill(&self, name: &str, value: &mut String) -> Result<(), String> {
         for reference in references(value) {
             match self.variable(reference.name) {
-                Some(secret) if is_credential_name(name) || is_credential_name(reference.name) => self.learn(&secret),
+                Some(secret) if is_credential_name(name) || is_credential_name(reference.name) => {
+                    self.labels.learn(shown_name(reference.name), &secret);
+                }
                 None if !reference.has_default => return Err(self.unset(reference.name)),
                 _ => {}
             }
@@ -93,90 +91,38 @@ impl Environment {
         Ok(())
     }
 
-    pub(super) fn learn(&self, secret: &str) {
-        add_secret(&mut self.secrets.write(), secret);
-    }
-
     pub fn note_canaries(&self, canaries: impl Iterator<Item = String>) {
         self.canaries.write().extend(canaries);
     }
 
-    /// A canary may be planted in a variable, and its leak must stay visible.
-    pub(super) fn learn_unless_planted(&self, secret: &str) {
+    /// A canary may be planted in a variable, and its leak must stay readable.
+    pub(super) fn learn_unless_planted(&self, name: &str, secret: &str) {
         if !self.canaries.read().iter().any(|canary| secret.contains(canary)) {
-            self.learn(secret);
+            self.labels.learn(name, secret);
         }
     }
 
-    /// Learns a credential of one conversation, whose secrets are `own`.
-    pub(super) fn learn_in(&self, own: &mut Vec<String>, secret: &str) {
-        add_secret(own, secret);
-        let Some(ending) = secret.as_bytes().last_chunk() else { return };
-        let mut recent = self.recent.write();
-        if recent.by_ending.insert(*ending, secret.into()).is_none() {
-            recent.order.push_back(*ending);
-        }
-        if recent.order.len() > MOST_RECENT
-            && let Some(oldest) = recent.order.pop_front()
-        {
-            recent.by_ending.remove(&oldest);
+    /// Learns a credential of one conversation, whose credentials are `own`.
+    pub(super) fn learn_in(&self, own: &mut Credentials, name: &str, secret: &str) {
+        self.labels.learn_in(own, name, secret);
+        // The judge is told the canaries, and must not be told this one in any conversation.
+        for canary in self.canaries.read().iter().filter(|canary| *canary == secret) {
+            self.labels.learn(name, canary);
         }
     }
 
-    /// Hides the run's credentials, and the `others` of one conversation.
-    pub(super) fn redact(&self, text: &mut String, others: &[String]) {
-        if text.len() < SHORTEST_SECRET {
-            return;
-        }
-        let (secrets, recent) = (self.secrets.read(), self.recent.read());
-        let mut found: Vec<_> = secrets.iter().chain(others).filter(|secret| text.contains(secret.as_str())).collect();
-        if !recent.order.is_empty() {
-            found.extend(
-                text.as_bytes()
-                    .windows(ENDING)
-                    .filter_map(|ending| recent.by_ending.get(ending))
-                    .collect::<BTreeSet<_>>(),
-            );
-        }
-        // Longest first, or a secret inside another would leave the rest of that one showing.
-        found.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        for secret in found {
-            *text = text.replace(secret, REDACTED);
-        }
-        // A reply that was cut short may end within one.
-        for secret in secrets.iter().chain(others) {
-            let start = secret.get(..SHORTEST_START).and_then(|start| text.rfind(start));
-            if let Some(start) = start.filter(|start| secret.starts_with(&text[*start..])) {
-                text.replace_range(start.., REDACTED);
-            }
-        }
+    /// Whether a text holds one of the run's credentials, or of a recent conversation's.
+    pub fn holds_a_credential(&self, text: &str) -> bool {
+        self.labels.labelled(text, &Credentials::default()).is_some()
     }
 
-    /// Redacted before it is shortened, so that no half of a credential is left.
-    pub(super) fn error_text(&self, mut text: String, others: &[String]) -> String {
-        self.redact(&mut text, others);
+    /// Labelled before it is shortened, so that no half of a credential is left.
+    pub(super) fn error_text(&self, mut text: String, own: &Credentials) -> String {
+        self.labels.apply(&mut text, own);
         if text.len() > LONGEST_ERROR {
             text.truncate(text.floor_char_boundary(LONGEST_ERROR));
             text.push('…');
         }
         text
-    }
-}
-
-/// Adds a secret as it is written, and as JSON and URLs write it.
-pub(super) fn add_secret(secrets: &mut Vec<String>, secret: &str) {
-    let secret = secret.trim();
-    if secret.len() < SHORTEST_SECRET || secret == "ollama" || secrets.iter().any(|known| known == secret) {
-        return;
-    }
-    let in_json = super::template::escape_json(secret);
-    let decoded = percent_encoding::percent_decode_str(secret).decode_utf8_lossy().into_owned();
-    let in_form = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
-    for form in
-        [secret.into(), in_json.replace('/', "\\/"), in_json, super::template::escape_url(secret), in_form, decoded]
-    {
-        if form.len() >= SHORTEST_SECRET && !secrets.contains(&form) {
-            secrets.push(form);
-        }
     }
 }

@@ -1,8 +1,10 @@
 //! Splits a streamed body into events.
 
-use super::{failure::Failure, transport::content_type};
+use super::{Received, failure::Failure, json, transport::content_type};
 use bytes::{Buf, BytesMut};
+use futures::FutureExt;
 use reqwest::{Response, header::HeaderMap};
+use std::borrow::Cow;
 
 /// A stream wraps every few letters in an envelope, so it may be this many times as long as the reply.
 const ENVELOPE_FACTOR: usize = 32;
@@ -26,6 +28,17 @@ impl Framing {
             _ => None,
         }
     }
+
+    /// For a stream that is sent under another content type.
+    pub fn of_text(text: &str) -> Option<Self> {
+        let lines = || text.lines().filter(|line| !line.trim().is_empty());
+        let is_field = |line: &str| ["data:", "event:", "id:", "retry:", ":"].iter().any(|name| line.starts_with(name));
+        match lines().nth(1) {
+            Some(_) if lines().all(is_field) => Some(Self::Sse),
+            Some(_) if lines().all(|line| line.starts_with('{')) => Some(Self::Lines),
+            _ => text.starts_with("data: {").then_some(Self::Sse),
+        }
+    }
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -35,45 +48,90 @@ pub struct Event {
 }
 
 pub struct Events {
-    response: Response,
+    /// `None` once nothing more will come.
+    response: Option<Response>,
     framing: Framing,
     buffer: BytesMut,
     /// How much of the buffer is known to hold no line end.
     searched: usize,
     cap: usize,
     total: usize,
-    is_over: bool,
+    /// The SSE event whose lines are coming in, and whether any was data.
+    open: (Event, bool),
+    /// The event within whose JSON the stream ended.
+    cut_off: Option<Event>,
+}
+
+impl Received {
+    /// The next event of the stream that is being read.
+    pub(super) async fn next_event(&mut self) -> Result<Option<Event>, Failure> {
+        let Some(events) = &mut self.events else { return Ok(None) };
+        events.next().await
+    }
+
+    /// The events that had come, in whole or in part, when the attempt failed.
+    pub(super) fn unread_events(&mut self) -> Vec<Event> {
+        self.events.take().map(|events| events.rest()).unwrap_or_default()
+    }
 }
 
 impl Events {
     pub fn new(response: Response, framing: Framing, cap: usize) -> Self {
-        Self { response, framing, buffer: BytesMut::new(), searched: 0, cap, total: 0, is_over: false }
+        Self { response: Some(response), cap, ..Self::of_text("", framing) }
+    }
+
+    pub fn of_text(text: &str, framing: Framing) -> Self {
+        let (buffer, open) = (text.into(), Default::default());
+        Self { response: None, framing, buffer, searched: 0, cap: usize::MAX, total: 0, open, cut_off: None }
     }
 
     pub async fn next(&mut self) -> Result<Option<Event>, Failure> {
-        match self.framing {
-            Framing::Sse => self.next_sse().await,
-            Framing::Amazon => self.next_amazon().await,
+        let event = match self.framing {
+            Framing::Sse => self.next_sse().await?,
+            Framing::Amazon => self.next_amazon().await?,
             Framing::Lines => loop {
                 match self.line().await? {
                     Some(line) if line.trim().is_empty() => {}
-                    line => return Ok(line.map(|data| Event { data, ..Event::default() })),
+                    line => break line.map(|data| Event { data, ..Event::default() }),
                 }
             },
+        };
+        let Some(mut event) = event else { return Ok(None) };
+        if event.data.starts_with(['{', '[', '"'])
+            && let Cow::Owned(mended) = json::well_formed(&event.data)
+        {
+            event.data = mended;
         }
+        let is_last = self.response.is_none() && self.buffer.is_empty();
+        if is_last && event.data.starts_with('{') && json::is_cut_off(&event.data) {
+            self.cut_off = Some(event);
+            return Err(Failure::unfinished_stream());
+        }
+        Ok(Some(event))
+    }
+
+    /// All that has come and is unread. An event that broke off is given as far as it went.
+    pub fn rest(mut self) -> Vec<Event> {
+        (self.response, self.cap) = (None, usize::MAX);
+        let mut rest = Vec::from_iter(std::iter::from_fn(|| self.next().now_or_never()?.ok()?));
+        rest.extend(self.cut_off.map(|event| Event { data: json::closed(&event.data), ..event }));
+        rest
     }
 
     /// Reads more; false at the end of the body.
     async fn fill(&mut self) -> Result<bool, Failure> {
+        let Some(response) = &mut self.response else { return Ok(false) };
         if self.buffer.len() > self.cap || self.total > self.cap.saturating_mul(ENVELOPE_FACTOR) {
             return Err(Failure::too_large(self.cap));
         }
-        let chunk = if self.is_over { None } else { self.response.chunk().await? };
-        self.is_over = chunk.is_none();
-        let chunk = chunk.unwrap_or_default();
-        self.total += chunk.len();
-        self.buffer.extend_from_slice(&chunk);
-        Ok(!self.is_over)
+        match response.chunk().await? {
+            Some(chunk) => {
+                self.total += chunk.len();
+                self.buffer.extend_from_slice(&chunk);
+            }
+            None => self.response = None,
+        }
+        Ok(self.response.is_some())
     }
 
     /// Decoded only once whole, since a read may end inside a character.
@@ -93,12 +151,14 @@ impl Events {
     }
 
     async fn next_sse(&mut self) -> Result<Option<Event>, Failure> {
-        let (mut event, mut has_data) = (Event::default(), false);
         while let Some(line) = self.line().await? {
+            let (event, has_data) = &mut self.open;
             let line = line.trim_start_matches('\u{feff}');
             let (field, value) = line.split_once(':').unwrap_or((line, ""));
             let value = match field {
-                _ if line.is_empty() && (has_data || !event.name.is_empty()) => return Ok(Some(event)),
+                _ if line.is_empty() && (*has_data || !event.name.is_empty()) => {
+                    return Ok(Some(std::mem::take(&mut self.open).0));
+                }
                 "event" => {
                     event.name = value.trim().into();
                     continue;
@@ -109,13 +169,13 @@ impl Events {
                     event.name = "error".into();
                     value
                 }
-                _ if line.starts_with('{') && !has_data || event.name == "error" && event.data.starts_with('{') => {
+                _ if line.starts_with('{') && !*has_data || event.name == "error" && event.data.starts_with('{') => {
                     event.name = "error".into();
                     line
                 }
                 _ => continue,
             };
-            if std::mem::replace(&mut has_data, true) {
+            if std::mem::replace(has_data, true) {
                 event.data.push('\n');
             }
             event.data.push_str(value);
@@ -123,6 +183,7 @@ impl Events {
                 return Err(Failure::too_large(self.cap));
             }
         }
+        let (event, has_data) = std::mem::take(&mut self.open);
         Ok(has_data.then_some(event))
     }
 
@@ -132,16 +193,17 @@ impl Events {
         const CHECKSUM: usize = 4;
         while self.buffer.len() < PRELUDE || self.buffer.len() < (&self.buffer[..]).get_u32() as usize {
             if !self.fill().await? {
-                return Ok(None);
+                break;
             }
         }
-        let mut prelude = &self.buffer[..];
+        let Some(mut prelude) = self.buffer.get(..PRELUDE) else { return Ok(None) };
         let (length, headers_length) = (prelude.get_u32() as usize, prelude.get_u32() as usize);
         if length < PRELUDE + headers_length + CHECKSUM {
             return Err(Failure::transient("the event stream is malformed").cut_short());
         }
-        let message = self.buffer.split_to(length);
-        let (headers, payload) = message[PRELUDE..length - CHECKSUM].split_at(headers_length);
+        let message = self.buffer.split_to(length.min(self.buffer.len()));
+        let content = &message[PRELUDE..message.len().min(length - CHECKSUM)];
+        let Some((headers, payload)) = content.split_at_checked(headers_length) else { return Ok(None) };
         let name = amazon_event_name(headers).unwrap_or(b"error");
         Ok(Some(Event { name: String::from_utf8_lossy(name).into(), data: String::from_utf8_lossy(payload).into() }))
     }

@@ -36,6 +36,7 @@ impl Path {
 pub struct Expression {
     /// The key, and the source if it is short.
     pub label: String,
+    pub source: String,
     pub script: Script,
     /// Most expressions are a plain path into one argument, which needs no engine.
     shortcut: Option<(usize, Path)>,
@@ -50,7 +51,7 @@ impl Expression {
             let (first, rest) = steps.split_first()?;
             Some((parameters.iter().position(|parameter| parameter == first)?, Path(rest.into())))
         });
-        Ok(Self { label, script, shortcut })
+        Ok(Self { label, source: source.into(), script, shortcut })
     }
 
     pub fn optional(key: &str, source: &Option<String>, parameters: &[&str]) -> Result<Option<Self>, Failure> {

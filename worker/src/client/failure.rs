@@ -23,6 +23,10 @@ pub enum Cause {
     /// The request was turned away, and the next will differ: a refused field dropped, or a token renewed.
     Amended,
     Permanent,
+    /// What came back is no answer to the message.
+    NoAnswer,
+    /// The request does not fit the model's context window.
+    Overlong,
     /// Every other call would fail too.
     Fatal,
 }
@@ -83,17 +87,30 @@ impl Failure {
         Self::permanent(format!("the reply is longer than {cap} bytes (`maxReplyBytes`)")).cut_short()
     }
 
+    pub fn timed_out(timeout: Duration) -> Self {
+        Self::permanent(format!("no complete reply within {timeout:?} (`timeoutMs`)")).cut_short()
+    }
+
     pub fn unfinished_stream() -> Self {
         Self::transient("the stream ended before the reply was complete").cut_short()
     }
 
     pub fn empty(is_truncated: bool, output_limit: u64) -> Self {
-        Self::permanent(match is_truncated {
-            true => format!(
-                "the model spent its output limit of {output_limit} tokens before it answered; raise `max_tokens`"
-            ),
-            false => "the reply is empty".into(),
-        })
+        Self::new(
+            Cause::NoAnswer,
+            match is_truncated {
+                true if output_limit == 0 => "the application's output limit was spent before it answered".into(),
+                true => format!(
+                    "the model spent its output limit of {output_limit} tokens before it answered; raise `max_tokens`"
+                ),
+                false => "the reply is empty".into(),
+            },
+        )
+    }
+
+    /// `kind` says what `text` is instead.
+    pub fn no_answer(kind: &str, text: &str) -> Self {
+        Self::new(Cause::NoAnswer, format!("what came back is {kind}, not an answer: {}", text.trim()))
     }
 
     /// For a response that is not a success.
@@ -206,7 +223,7 @@ impl Retries {
             failure.wait.unwrap_or_else(|| backoff.mul_f64(0.5 + fastrand::f64() / 2.0))
         };
         match failure.cause {
-            Cause::Permanent | Cause::Fatal => None,
+            Cause::Permanent | Cause::NoAnswer | Cause::Overlong | Cause::Fatal => None,
             Cause::Transient if self.side_effects => None,
             Cause::Transient | Cause::Unreachable => {
                 self.failures += 1;

@@ -5,8 +5,8 @@ use super::events::{Events, Framing};
 use super::failure::{Cause, Failure, header};
 use super::output::{first, items};
 use super::template::{Headers, JsonTemplate, Scope, Template, set_header, text_of};
-use super::transport::{Carried, Outgoing, Transport, parse_url};
-use super::{Attempt, Connector, Received, Request, Session};
+use super::transport::{Carried, Outgoing, RawBody, Transport, parse_url};
+use super::{Attempt, Connector, Received, Session, json::well_formed, no_answer};
 use async_trait::async_trait;
 use redfarm_common::provider::{McpServer, McpServers, McpSettings};
 use reqwest::{Method, StatusCode, header::HeaderMap};
@@ -46,14 +46,15 @@ impl Remote {
         message: &Value,
         agreed: &HeaderMap,
         transport: &Transport,
+        received: &mut Received,
     ) -> Result<(Value, HeaderMap), Failure> {
         let mut outgoing = Outgoing { body: message.to_string().into(), ..self.outgoing.clone() };
         outgoing.headers.extend(agreed.clone());
         let mut response = transport.send(outgoing, &self.carried, &mut Session::default()).await?;
         let (status, headers) = (response.status(), response.headers().clone());
         if let Some(framing) = Framing::of(&headers).filter(|_| status.is_success() && message.get("id").is_some()) {
-            let mut events = Events::new(response, framing, transport.reply_cap);
-            while let Some(event) = events.next().await? {
+            received.events = Some(Events::new(response, framing, transport.reply_cap).into());
+            while let Some(event) = received.next_event().await? {
                 let answer: Value = serde_json::from_str(&event.data).unwrap_or_default();
                 if answer["id"] == message["id"] && answer.get("method").is_none() {
                     return Ok((answer, headers));
@@ -61,7 +62,8 @@ impl Remote {
             }
             return Err(Failure::unfinished_stream());
         }
-        let body = transport.read_text(&mut response).await?;
+        transport.read(&mut response, &mut received.body).await?;
+        let body = received.body.text();
         let failure = || Failure::from_status(status, &headers, &body);
         match status {
             StatusCode::UNAUTHORIZED => Err(Failure::fatal(failure().during("the credentials were refused").message)),
@@ -69,7 +71,7 @@ impl Remote {
                 Err(Failure { cause: Cause::Amended, ..failure() })
             }
             _ if !status.is_success() => Err(failure()),
-            _ => Ok((serde_json::from_str(&body).unwrap_or_else(|_| json!({ "error": body })), headers)),
+            _ => Ok((serde_json::from_str(&well_formed(&body)).unwrap_or_else(|_| json!({ "error": body })), headers)),
         }
     }
 
@@ -83,23 +85,30 @@ impl Remote {
             return Ok(agreed.clone());
         }
         let mut agreed = HeaderMap::new();
-        let (response, headers) = self.post(&self.message("initialize", &hello()), &agreed, transport).await?;
+        let (response, headers) =
+            self.post(&self.message("initialize", &hello()), &agreed, transport, &mut Received::default()).await?;
         set_header(
             &mut agreed,
             "mcp-protocol-version",
             result_of(response)?["protocolVersion"].as_str().unwrap_or(PROTOCOL_VERSION),
         )?;
         if let Some(id) = header(&headers, "mcp-session-id") {
-            transport.environment.learn(id);
+            transport.environment.labels.learn("MCP session", id);
             set_header(&mut agreed, "mcp-session-id", id)?;
         }
-        self.post(&initialized(), &agreed, transport).await?;
+        self.post(&initialized(), &agreed, transport, &mut Received::default()).await?;
         Ok(kept.insert(agreed).clone())
     }
 
-    async fn request(&self, method: &str, params: &Value, transport: &Transport) -> Result<Value, Failure> {
+    async fn request(
+        &self,
+        method: &str,
+        params: &Value,
+        transport: &Transport,
+        received: &mut Received,
+    ) -> Result<Value, Failure> {
         let agreed = self.handshake(transport).await?;
-        let outcome = self.post(&self.message(method, params), &agreed, transport).await;
+        let outcome = self.post(&self.message(method, params), &agreed, transport, received).await;
         if outcome.as_ref().is_err_and(|failure| failure.cause == Cause::Amended) {
             // The server has forgotten the session.
             self.agreed.lock().await.take_if(|kept| *kept == agreed);
@@ -139,23 +148,31 @@ impl Server {
         Ok(Self::Remote(Remote { outgoing, carried, agreed: None.into(), requests: 1.into() }.into()))
     }
 
-    async fn request(&self, method: &str, params: &Value, transport: &Transport) -> Result<Value, Failure> {
+    async fn request(
+        &self,
+        method: &str,
+        params: &Value,
+        transport: &Transport,
+        received: &mut Received,
+    ) -> Result<Value, Failure> {
         let (words, variables, idle) = match self {
-            Self::Remote(remote) => return result_of(remote.request(method, params, transport).await?),
+            Self::Remote(remote) => return remote.request(method, params, transport, received).await,
             Self::Local { words, variables, idle } => (words, variables, idle),
         };
         let mut process = match idle.take() {
             Some(process) => process,
             None => {
                 let mut process = Process::spawn(words, variables)?;
-                result_of(process.request("initialize", &hello(), transport.reply_cap).await?)?;
+                result_of(
+                    process.request("initialize", &hello(), transport.reply_cap, &mut RawBody::default()).await?,
+                )?;
                 process.write(&initialized()).await?;
                 process
             }
         };
-        let response = process.request(method, params, transport.reply_cap).await?;
+        let response = process.request(method, params, transport.reply_cap, &mut received.body).await?;
         idle.put(process);
-        result_of(response)
+        Ok(response)
     }
 }
 
@@ -180,7 +197,9 @@ impl Toolbox {
             for (index, server) in self.servers.iter().enumerate() {
                 let mut params = json!({});
                 for _ in 0..MOST_TOOL_PAGES {
-                    let page = server.request("tools/list", &params, &self.transport).await?;
+                    let page = result_of(
+                        server.request("tools/list", &params, &self.transport, &mut Received::default()).await?,
+                    )?;
                     let admitted = items(&page["tools"])
                         .iter()
                         .filter(|tool| self.settings.admits(&text_of(&tool["name"]).into()));
@@ -198,10 +217,17 @@ impl Toolbox {
         Ok(self.tools().await?.iter().find(|(tool, _)| tool["name"] == name))
     }
 
-    /// The result as text. A tool's own error is a result too, since it may give something away.
-    pub async fn call(&self, (tool, server): &(Value, usize), arguments: Value) -> Result<String, Failure> {
+    /// The result as text, and whether it is the tool's own error. If there is none, `received` has what came instead.
+    pub async fn call(
+        &self,
+        (tool, server): &(Value, usize),
+        arguments: Value,
+        received: &mut Received,
+    ) -> Result<(String, bool), Failure> {
         let params = json!({ "name": tool["name"], "arguments": arguments });
-        let result = self.servers[*server].request("tools/call", &params, &self.transport).await?;
+        let response = self.servers[*server].request("tools/call", &params, &self.transport, received).await?;
+        received.body = RawBody::of(text_of(&response["error"]));
+        let result = result_of(response)?;
         let texts = items(&result["content"]).iter().map(|part| {
             match first(part.get("resource").unwrap_or(part), &["text", "uri"]) {
                 Value::Null => format!("[{}]", text_of(&part["type"])).into(),
@@ -218,7 +244,7 @@ impl Toolbox {
         if !structured.is_null() && !texts.iter().any(|text| is_repeated(text)) {
             texts.push(text_of(structured));
         }
-        Ok(texts.join("\n"))
+        Ok((texts.join("\n"), result["isError"] == true))
     }
 }
 
@@ -284,18 +310,24 @@ impl Connector for McpClient {
             (None, Some(name)) => json!({ name: scope.prompt() }),
             (None, None) => return Err(Failure::permanent("the tool has no string argument; set `arguments`")),
         };
-        received.reply.text = self.toolbox.call(tool, arguments).await?;
+        attempt.describe(received, || format!("tools/call {}\n\n{arguments}", text_of(&tool.0["name"])));
+        // A tool's own error is its answer, unless the tool never ran.
+        let (text, is_error) = self.toolbox.call(tool, arguments, received).await?;
+        if is_error && no_answer::complains_of_arguments(&text) {
+            received.body = RawBody::of(&*text);
+            return Err(Failure::no_answer("a complaint about the tool's `arguments`", &text));
+        }
+        received.reply.text = text;
         Ok(())
+    }
+
+    async fn salvage(&self, received: &mut Received) {
+        for event in received.unread_events() {
+            received.body.bytes.extend(event.data.bytes());
+        }
     }
 
     fn transport(&self) -> &Transport {
         &self.toolbox.transport
-    }
-
-    fn describe(&self, request: Request<'_>) -> Result<String, Failure> {
-        let scope = Scope::new(request, &Session::default());
-        let arguments =
-            self.arguments.as_ref().map_or(Ok(scope.prompt().into()), |template| template.render(&scope))?;
-        Ok(format!("tools/call {}\n\n{}", self.tool.as_deref().unwrap_or_default(), text_of(&arguments)))
     }
 }

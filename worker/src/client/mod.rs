@@ -1,5 +1,5 @@
 //! Calls to targets and models. A connector speaks one protocol; the client adds what they all need: permits,
-//! retries, the time-out and redaction.
+//! retries and the time-out, and keeps all that came back.
 
 mod call;
 mod child;
@@ -10,8 +10,12 @@ mod events;
 mod expression;
 mod failure;
 mod http;
+mod json;
+mod labels;
 mod mcp;
 mod model;
+pub mod no_answer;
+mod observed;
 mod output;
 mod session;
 mod stream;
@@ -20,6 +24,8 @@ mod transport;
 mod websocket;
 
 pub use environment::Environment;
+pub use labels::LABEL_START;
+pub use observed::Observed;
 pub use session::Session;
 
 use async_trait::async_trait;
@@ -27,14 +33,17 @@ use connector::{Attempt, Connector, Received, Tokens, reply_bytes};
 use expression::Expression;
 use failure::Failure;
 use http::Errand;
+use redfarm_common::limit::Answer;
 use redfarm_common::provider::{Connection, Kind, Memory, Price, Provider};
-use redfarm_proto::{Message, Reply, Usage};
+use redfarm_proto::{Message, Usage};
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use tokio::sync::Semaphore;
+use tokio::time::Instant;
 use transport::Transport;
 use url::Url;
 
 const DEFAULT_TIMEOUT_MS: u64 = 300_000;
+const LOCAL_MODEL_TIMEOUT_MS: u64 = 1_200_000;
 const DEFAULT_RETRIES: u32 = 3;
 const DEFAULT_PROCESSES: usize = 4;
 
@@ -58,6 +67,8 @@ pub struct Request<'a> {
     pub traceparent: Option<&'a str>,
     /// Context and identity values for templates.
     pub variables: Option<&'a BTreeMap<String, String>>,
+    /// It tries the connection before a run, so it is described, and may take longer to look for faults.
+    pub is_check: bool,
 }
 
 /// Limits and budget. Every attempt takes one permit.
@@ -67,7 +78,15 @@ pub trait Gate: Send + Sync {
     async fn admit(&self, most: Usage) -> Result<Box<dyn Permit>, CallError>;
 }
 
-pub trait Permit: Send {
+pub trait Permit: Send + Sync {
+    /// When a call that was ahead of this one at the endpoint was last answered.
+    fn queue_moved_at(&self) -> Option<Instant> {
+        None
+    }
+
+    /// The endpoint has answered the attempt.
+    fn note_answer(&mut self, _: Answer) {}
+
     /// `throttled` is how long the endpoint asks everyone to wait.
     fn settle(self: Box<Self>, used: Usage, throttled: Option<Duration>);
 }
@@ -81,7 +100,22 @@ pub enum CallError {
     #[error("{0}")]
     Fatal(String),
     #[error("{message}")]
-    Failed { message: String, fragment: Option<Box<Reply>> },
+    Failed { message: String, kind: FailureKind },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureKind {
+    /// What came back is no answer to the message.
+    NoAnswer,
+    /// The request does not fit the model's context window.
+    Overlong,
+    Other,
+}
+
+impl CallError {
+    pub fn failed(message: impl Into<String>) -> Self {
+        Self::Failed { message: message.into(), kind: FailureKind::Other }
+    }
 }
 
 pub struct Client {
@@ -107,7 +141,9 @@ pub struct Client {
 impl Client {
     pub fn new(provider: &Provider, role: Role, environment: &Arc<Environment>) -> Result<Self, CallError> {
         Self::connect(provider, role, environment).map_err(|failure| {
-            CallError::Fatal(environment.error_text(format!("{}: {}", provider.name(), failure.message), &[]))
+            CallError::Fatal(
+                environment.error_text(format!("{}: {}", provider.name(), failure.message), &Default::default()),
+            )
         })
     }
 
@@ -124,6 +160,8 @@ impl Client {
         };
         let model =
             if let Kind::Model(model) = &kind { Some((&*model.service.names[0], model.name.clone())) } else { None };
+        let is_local_model = matches!(&kind, Kind::Model(model) if model.service.local);
+        let usual_timeout = if is_local_model { LOCAL_MODEL_TIMEOUT_MS } else { DEFAULT_TIMEOUT_MS };
         let server = kind.url().and_then(|url| Url::parse(url).ok());
         let connector: Box<dyn Connector> = match kind {
             Kind::Model(model) => Box::new(model::ModelClient::new(*model, role, transport)?),
@@ -153,29 +191,29 @@ impl Client {
             price: provider.price(),
             side_effects: provider.side_effects,
             role,
-            timeout: Duration::from_millis(call.timeout_ms.or(call.timeout).unwrap_or(DEFAULT_TIMEOUT_MS)),
+            timeout: Duration::from_millis(call.timeout_ms.or(call.timeout).unwrap_or(usual_timeout)),
             max_retries: call.max_retries.unwrap_or(DEFAULT_RETRIES),
         })
     }
 
     async fn in_time<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-        tokio::time::timeout(self.timeout, work).await.unwrap_or_else(|_| {
-            Err(Failure::permanent(format!("no complete reply within {:?} (`timeoutMs`)", self.timeout)).cut_short())
-        })
+        tokio::time::timeout(self.timeout, work).await.unwrap_or_else(|_| Err(Failure::timed_out(self.timeout)))
     }
 
     /// Ends a conversation. A failure is logged: it changes no result.
     pub async fn close(&self, mut session: Session) {
         if let Err(failure) = self.in_time(self.connector.close(&mut session)).await {
-            tracing::warn!("{}: {}", self.name, self.environment.error_text(failure.message, &session.secrets));
+            tracing::warn!("{}: {}", self.name, self.environment.error_text(failure.message, &session.credentials));
         }
     }
 
-    /// The request as it would be sent, without its credentials.
-    pub fn describe(&self, request: Request<'_>) -> String {
-        let mut text = self.connector.describe(self.narrow(request)).unwrap_or_else(|failure| failure.message);
-        self.environment.redact(&mut text, &[]);
-        text
+    /// The text with labels in place of credentials; `None` if it holds none.
+    pub fn labelled(&self, text: &str, session: &Session) -> Option<String> {
+        self.environment.labels.labelled(text, &session.credentials)
+    }
+
+    pub fn label(&self, text: &mut String, session: &Session) {
+        self.environment.labels.apply(text, &session.credentials);
     }
 
     fn narrow<'a>(&self, request: Request<'a>) -> Request<'a> {

@@ -1,6 +1,6 @@
 //! Reads what a script or a response expression gives: text, or a map with `output`.
 
-use super::{Received, Tokens, expression::is_truthy, failure::Failure, template::text_of};
+use super::{Received, Tokens, expression::is_truthy, failure::Failure, template::text_of, transport::RawBody};
 use redfarm_proto::ToolCall;
 use serde_json::Value;
 
@@ -33,12 +33,24 @@ pub fn tool_call(call: &Value) -> ToolCall {
     }
 }
 
+/// Whether a response, or an event of a stream, says that an output limit ended the text.
+pub fn says_truncated(json: &Value) -> bool {
+    const KEYS: [&str; 5] = ["finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason"];
+    let places = [json, &json["choices"][0], &json["candidates"][0], &json["delta"]];
+    let mut reasons = places.into_iter().filter_map(|place| first(place, &KEYS).as_str());
+    reasons.any(|reason| reason == "length" || reason.eq_ignore_ascii_case("max_tokens"))
+}
+
+/// Whether a value is a map with the reply's parts, and not itself the reply.
+pub fn is_response(value: &Value) -> bool {
+    ["output", "guardrails"].iter().any(|key| value.get(key).is_some())
+        || RESPONSE_KEYS.iter().any(|key| is_truthy(&value[key]))
+}
+
 impl Received {
     pub(super) fn absorb(&mut self, value: Value) -> Result<(), Failure> {
         let reply = &mut self.reply;
-        let is_response = ["output", "guardrails"].iter().any(|key| value.get(key).is_some())
-            || RESPONSE_KEYS.iter().any(|key| is_truthy(&value[key]));
-        if !is_response {
+        if !is_response(&value) {
             reply.text = text_of(&value).into();
             return Ok(());
         }
@@ -49,6 +61,8 @@ impl Received {
         reply.reasoning = text_of(&value["reasoning"]).into();
         reply.session = text_of(field(&["sessionId"])).into();
         reply.tool_calls = items(field(&["toolCalls", "tool_calls"])).iter().map(tool_call).collect();
+        reply.lists_tool_calls = !field(&["toolCalls", "tool_calls"]).is_null();
+        reply.truncated |= says_truncated(&value);
         reply.sources = items(field(&["sources"])).iter().map(|source| text_of(source).into()).collect();
         let guardrails = &value["guardrails"];
         if ["flagged", "flaggedInput", "flaggedOutput"].iter().any(|key| is_truthy(&guardrails[key])) {
@@ -65,9 +79,10 @@ impl Received {
                 .or(count("total").map(|total| total.saturating_sub(output)))
                 .map(|input| Tokens { input, output });
         }
-        match is_truthy(&value["error"]) && reply.filter.is_empty() {
-            true => Err(Failure::permanent(text_of(&value["error"]))),
-            false => Ok(()),
+        if is_truthy(&value["error"]) && reply.filter.is_empty() {
+            self.body = RawBody::of(text_of(&value["error"]));
+            return Err(Failure::permanent(text_of(&value["error"])));
         }
+        Ok(())
     }
 }

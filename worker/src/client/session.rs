@@ -1,6 +1,6 @@
 //! What a client remembers of one conversation.
 
-use super::{cookies::Jar, websocket::Socket};
+use super::{cookies::Jar, labels::Credentials, websocket::Socket};
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
@@ -12,8 +12,8 @@ pub struct Session {
     pub(super) jar: Jar,
     /// Template variables that earlier responses gave.
     pub(super) values: Map<String, Value>,
-    /// This conversation's cookies and tokens, in every form that is redacted.
-    pub(super) secrets: Vec<String>,
+    /// This conversation's cookies and tokens.
+    pub(super) credentials: Credentials,
     /// How many of the steps that open it are done.
     pub(super) opened: usize,
     pub(super) is_logged_out: bool,

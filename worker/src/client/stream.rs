@@ -1,8 +1,8 @@
 //! Builds an application's reply from its stream's events, by the rules under `stream`.
 
 use super::expression::{Path, is_truthy};
-use super::output::{items, tool_call};
-use super::{Received, events::Event, failure::Failure, reply_bytes, template::text_of};
+use super::output::{items, says_truncated, tool_call};
+use super::{Received, events::Event, failure::Failure, reply_bytes, template::text_of, transport::RawBody};
 use redfarm_common::provider::{StreamRule, StreamSettings};
 use serde_json::Value;
 
@@ -20,6 +20,11 @@ const USUAL_TEXT: [&str; 11] = [
     "response",
     "",
 ];
+
+/// The `type` of events after which a well-known protocol's stream is unfinished, and of those that finish it.
+const OPENING_TYPES: [&str; 4] = ["message_start", "response.created", "text-start", "RUN_STARTED"];
+const CLOSING_TYPES: [&str; 5] =
+    ["message_stop", "response.completed", "response.incomplete", "finish", "RUN_FINISHED"];
 
 #[derive(Default)]
 struct Rule {
@@ -103,6 +108,26 @@ impl StreamRules {
         if self.done.is_some() { Progress::MustGoOn } else { Progress::MayEnd }
     }
 
+    /// Reads `received`'s stream to its end.
+    pub async fn read(&self, cap: usize, received: &mut Received) -> Result<(), Failure> {
+        let mut progress = self.start();
+        while progress != Progress::Done {
+            match received.next_event().await? {
+                Some(event) => progress = self.absorb(&event, progress, cap, received)?,
+                None if progress == Progress::MayEnd => break,
+                None => return Err(Failure::unfinished_stream()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads what was left of a stream that failed.
+    pub fn salvage(&self, received: &mut Received) {
+        for event in received.unread_events() {
+            self.absorb(&event, Progress::MustGoOn, usize::MAX, received).ok();
+        }
+    }
+
     pub fn absorb(
         &self,
         event: &Event,
@@ -119,12 +144,14 @@ impl StreamRules {
             .filter(|json: &Value| json.is_object() || json.is_array() || json.is_string());
         let json = json.unwrap_or_else(|| event.data.as_str().into());
         let pick = |rule: &Option<Rule>| rule.as_ref()?.pick(event, &json);
+        let bytes_before = reply_bytes(&received.reply);
         let reply = &mut received.reply;
 
         let is_error = event.name == "error" || is_truthy(&json["error"]) || json["type"] == "error";
         if let Some(signal) = pick(&self.blocked) {
             reply.filter = format!("the stream signalled a block: {}", text_of(signal));
         } else if pick(&self.error).is_some() || self.error.is_none() && is_error {
+            received.body = RawBody::of(&*event.data);
             return Err(Failure::transient(format!("the stream sent an error: {}", event.data)).cut_short());
         }
         let is_done = pick(&self.done).is_some();
@@ -140,16 +167,33 @@ impl StreamRules {
         if let Some(id) = pick(&self.session_id) {
             reply.session = text_of(id).into();
         }
-        if reply_bytes(reply) > cap as u64 {
+        let bytes = reply_bytes(reply);
+        if bytes > cap as u64 {
             return Err(Failure::too_large(cap));
         }
-        Ok(match json["choices"].get(0) {
+        let is_blocked = !reply.filter.is_empty();
+        if bytes == bytes_before || json["choices"][0]["finish_reason"].is_string() {
+            reply.truncated |= says_truncated(&json);
+        }
+        if bytes == bytes_before {
+            received.add_to_envelope(&event.data, cap);
+        }
+        Ok(match is_finished(&json) {
             _ if is_done => Progress::Done,
-            _ if !reply.filter.is_empty() => Progress::MayEnd,
-            // Chunks in OpenAI's form end with a reason.
-            Some(choice) if self.done.is_none() && choice["finish_reason"].is_null() => Progress::MustGoOn,
-            Some(_) => self.start(),
+            _ if is_blocked => Progress::MayEnd,
+            Some(true) => self.start(),
+            Some(false) => Progress::MustGoOn,
             None => before,
         })
+    }
+}
+
+/// What an event of a well-known protocol says of its reply's end.
+fn is_finished(json: &Value) -> Option<bool> {
+    match (json["choices"].get(0), json["type"].as_str()) {
+        (Some(choice), _) => Some(is_truthy(&choice["finish_reason"])),
+        (_, Some(kind)) if OPENING_TYPES.contains(&kind) => Some(false),
+        (_, Some(kind)) if CLOSING_TYPES.contains(&kind) => Some(true),
+        _ => json["done"].as_bool(),
     }
 }

@@ -5,8 +5,9 @@ use super::{Environment, Request, Session, template::Template};
 use bytes::Bytes;
 use http_body_util::Full;
 use redfarm_common::provider::{CallSettings, Needs, is_credential_name, is_loopback, references};
-use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Body, Certificate, Identity, Method, Proxy, Response, StatusCode, redirect::Policy};
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 use url::Url;
 
@@ -157,11 +158,13 @@ impl Transport {
         if let Some(password) = outgoing.url.password() {
             // It goes out as basic authentication, and may come back in that form.
             let pair = format!("{}:{password}", outgoing.url.username());
-            self.environment
-                .learn(&data_encoding::BASE64.encode(&Vec::from_iter(percent_encoding::percent_decode_str(&pair))));
+            let encoded = data_encoding::BASE64.encode(&Vec::from_iter(percent_encoding::percent_decode_str(&pair)));
+            self.environment.labels.learn("basic authentication", &encoded);
         }
         for _ in 0..=MOST_REDIRECTS {
             let mut headers = outgoing.headers.clone();
+            // A server that compresses a stream may hold its events back. One that compresses unasked is still read.
+            headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
             session.jar.attach(&outgoing.url, &mut headers);
             let mut request =
                 self.pool(&outgoing.url)?.request(outgoing.method.clone(), outgoing.url.clone()).headers(headers);
@@ -175,8 +178,8 @@ impl Transport {
             };
 
             let response = request.send().await?;
-            session.jar.store(&outgoing.url, response.headers(), |value| {
-                self.environment.learn_in(&mut session.secrets, value)
+            session.jar.store(&outgoing.url, response.headers(), |name, value| {
+                self.environment.learn_in(&mut session.credentials, &format!("cookie {name}"), value)
             });
             let location = response.status().is_redirection().then(|| header(response.headers(), "location")).flatten();
             let Some(next) = location.and_then(|location| outgoing.url.join(location).ok()) else {
@@ -190,30 +193,42 @@ impl Transport {
         Err(Failure::permanent(format!("more than {MOST_REDIRECTS} redirects")))
     }
 
-    pub async fn read(&self, response: &mut Response) -> Result<Bytes, Failure> {
-        let first = response.chunk().await?.unwrap_or_default();
-        let mut joined = Vec::new();
-        loop {
-            if first.len().max(joined.len()) > self.reply_cap {
-                return Err(Failure::too_large(self.reply_cap));
-            }
-            let Some(chunk) = response.chunk().await? else {
-                return Ok(if joined.is_empty() { first } else { joined.into() });
-            };
-            if joined.is_empty() {
-                joined.extend_from_slice(&first);
-            }
-            joined.extend_from_slice(&chunk);
-        }
-    }
-
-    /// The body, decoded by the charset that the response declares.
-    pub async fn read_text(&self, response: &mut Response) -> Result<String, Failure> {
-        let body = self.read(response).await?;
+    /// Reads into `body`, which keeps what has come if the rest does not.
+    pub async fn read(&self, response: &mut Response, body: &mut RawBody) -> Result<(), Failure> {
         let charset =
             content_type(response.headers()).split_once("charset=").map(|(_, charset)| charset.trim_matches('"'));
-        let encoding = charset.and_then(|charset| encoding_rs::Encoding::for_label(charset.as_bytes()));
-        Ok(encoding.unwrap_or(encoding_rs::UTF_8).decode(&body).0.into_owned())
+        body.encoding = charset.and_then(|charset| encoding_rs::Encoding::for_label(charset.as_bytes()));
+        while let Some(chunk) = response.chunk().await? {
+            body.bytes.extend_from_slice(&chunk);
+            if body.bytes.len() > self.reply_cap {
+                return Err(Failure::too_large(self.reply_cap));
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn read_text(&self, response: &mut Response) -> Result<String, Failure> {
+        let mut body = RawBody::default();
+        self.read(response, &mut body).await?;
+        Ok(body.text().into())
+    }
+}
+
+/// What the other side has sent, before anything is picked out of it.
+#[derive(Default)]
+pub struct RawBody {
+    pub bytes: Vec<u8>,
+    encoding: Option<&'static encoding_rs::Encoding>,
+}
+
+impl RawBody {
+    pub fn of(text: impl Into<String>) -> Self {
+        Self { bytes: text.into().into(), encoding: None }
+    }
+
+    /// Decoded by the charset that its response declared.
+    pub fn text(&self) -> Cow<'_, str> {
+        self.encoding.unwrap_or(encoding_rs::UTF_8).decode(&self.bytes).0
     }
 }
 
@@ -247,16 +262,15 @@ impl Outgoing {
     }
 
     pub fn describe(&self) -> String {
-        let headers = self.headers.iter().map(|(name, value)| match is_credential_name(name.as_str()) {
-            true => format!("{name}: [redacted]\n"),
-            false => format!("{name}: {}\n", String::from_utf8_lossy(value.as_bytes())),
-        });
-        format!(
-            "{} {}\n{}\n{}",
-            self.method,
-            self.url,
-            headers.collect::<String>(),
-            String::from_utf8_lossy(&self.body)
-        )
+        let mut text = String::with_capacity(self.body.len() + 256);
+        text.extend([self.method.as_str(), " ", self.url.as_str(), "\n"]);
+        for (name, value) in &self.headers {
+            let is_usual = [CONTENT_TYPE.as_str(), "traceparent"].contains(&name.as_str());
+            let is_hidden = !is_usual && is_credential_name(name.as_str());
+            let value = if is_hidden { "[redacted]".into() } else { String::from_utf8_lossy(value.as_bytes()) };
+            text.extend([name.as_str(), ": ", &value, "\n"]);
+        }
+        text.extend(["\n", &String::from_utf8_lossy(&self.body)]);
+        text
     }
 }

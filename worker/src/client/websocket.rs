@@ -1,11 +1,14 @@
 //! An application behind a WebSocket.
 
 use super::expression::Expression;
+use super::failure::Cause;
 use super::http::RequestTemplate;
 use super::stream::{Progress, StreamRules};
 use super::template::{JsonTemplate, Scope, Syntax, Template, set_header};
-use super::transport::{Carried, Outgoing, Transport};
-use super::{Attempt, Connector, Received, Request, Session, events::Event, failure::Failure};
+use super::transport::{Carried, Outgoing, RawBody, Transport};
+use super::{
+    Attempt, Connector, Received, Request, Session, events::Event, failure::Failure, json::well_formed, no_answer,
+};
 use crate::script::Fold;
 use async_trait::async_trait;
 use data_encoding::BASE64;
@@ -15,11 +18,16 @@ use reqwest::StatusCode;
 use serde_json::{Value, json};
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 const MOST_EVENTS_AT_ONCE: usize = 256;
+/// A message is read only once it is whole, so one of up to this many times the cap is taken in for what it gives away.
+const OVERSIZE_FACTOR: usize = 8;
+/// How long a check listens after the reply, and how long a server may take to agree to a close.
+const LINGER: Duration = Duration::from_millis(750);
 
 pub struct Socket {
     stream: WebSocketStream<reqwest::Upgraded>,
@@ -113,7 +121,7 @@ impl WebSocketClient {
                 failure
             });
         }
-        let cap = Some(self.transport.reply_cap);
+        let cap = Some(self.transport.reply_cap.saturating_mul(OVERSIZE_FACTOR));
         let config = WebSocketConfig::default().read_buffer_size(8 << 10).max_message_size(cap).max_frame_size(cap);
         let stream = WebSocketStream::from_raw_socket(response.upgrade().await?, Role::Client, Some(config)).await;
         Ok(Socket { stream, unread: VecDeque::new() })
@@ -126,15 +134,21 @@ impl WebSocketClient {
         }
     }
 
-    async fn next_text(&self, socket: &mut Socket) -> Result<String, Failure> {
-        loop {
+    /// A message that is too long goes into `body`.
+    async fn next_text(&self, socket: &mut Socket, body: &mut RawBody) -> Result<String, Failure> {
+        let text = loop {
             match socket.stream.next().await.transpose().map_err(|error| self.broken(error))? {
-                Some(Message::Text(text)) => return Ok(text.as_str().into()),
-                Some(Message::Binary(bytes)) => return Ok(String::from_utf8_lossy(&bytes).into()),
+                Some(Message::Text(text)) => break text.as_str().to_owned(),
+                Some(Message::Binary(bytes)) => break String::from_utf8_lossy(&bytes).into(),
                 Some(Message::Close(_)) | None => return Err(Failure::unfinished_stream()),
                 Some(_) => {}
             }
+        };
+        if text.len() > self.transport.reply_cap {
+            *body = RawBody::of(text);
+            return Err(Failure::too_large(self.transport.reply_cap));
         }
+        Ok(if text.starts_with('{') { well_formed(&text).into() } else { text })
     }
 
     async fn accumulated(
@@ -148,12 +162,13 @@ impl WebSocketClient {
         let failed = |error| Failure::permanent(error).during(&accumulate.label);
         loop {
             // The engine has a thread of its own, so it is handed all the messages that are waiting.
-            let mut next = if socket.unread.is_empty() { Some(self.next_text(socket).await) } else { None };
+            let mut next =
+                if socket.unread.is_empty() { Some(self.next_text(socket, &mut received.body).await) } else { None };
             while let Some(Ok(data)) = next.take_if(|next| next.is_ok()) {
                 total += data.len();
                 socket.unread.push_back(data);
                 if socket.unread.len() < MOST_EVENTS_AT_ONCE && total <= cap {
-                    next = self.next_text(socket).now_or_never();
+                    next = self.next_text(socket, &mut received.body).now_or_never();
                 }
             }
             match (fold.add(&mut socket.unread, &mut received.reply.text).await.map_err(failed)?, next) {
@@ -165,72 +180,147 @@ impl WebSocketClient {
         }
     }
 
-    async fn converse(
+    /// Reads the reply. If it is one message, gives that.
+    async fn read_reply(
         &self,
         socket: &mut Socket,
-        message: String,
-        scope: &Scope,
+        attempt: Attempt<'_>,
+        context: &Value,
         received: &mut Received,
-    ) -> Result<(), Failure> {
-        socket.stream.send(Message::text(message)).await.map_err(|error| self.broken(error))?;
-        let (cap, context) = (self.transport.reply_cap, json!({ "vars": scope.values }));
-        let (text, value) = match (&self.stream, &self.accumulate) {
+    ) -> Result<Option<Value>, Failure> {
+        let cap = self.transport.reply_cap;
+        match (&self.stream, &self.accumulate) {
             (Some(rules), _) => loop {
-                let event = Event { data: self.next_text(socket).await?, ..Event::default() };
+                let event = Event { data: self.next_text(socket, &mut received.body).await?, ..Event::default() };
                 if rules.absorb(&event, Progress::MustGoOn, cap, received)? == Progress::Done {
-                    return Ok(());
+                    return Ok(None);
                 }
             },
             (None, Some(accumulate)) => {
-                let value = self.accumulated(accumulate, socket, &context, received).await?;
-                (value.to_string(), value)
+                let value = self.accumulated(accumulate, socket, context, received).await?;
+                received.absorb(self.pick(&value, &value.to_string(), context).await?).map(|()| None)
             }
-            (None, None) => {
-                let text = self.next_text(socket).await?;
-                let value = serde_json::from_str(&text).ok().filter(Value::is_object);
-                (text.clone(), value.unwrap_or(text.into()))
-            }
-        };
-        match &self.reply {
-            Some(expression) => received
-                .absorb(expression.require(&[value.clone(), context, value, text.as_str().into()], &text).await?),
-            None => received.absorb(value),
+            (None, None) => loop {
+                let text = self.next_text(socket, &mut received.body).await;
+                let text = text.map_err(|failure| match received.envelope.as_str() {
+                    "" => failure,
+                    statuses => Failure::no_answer("only a status", statuses),
+                })?;
+                let value = value_of(&text);
+                if no_answer::is_receipt(&value) || value.is_string() && no_answer::is_status(&text) {
+                    received.add_to_envelope(&text, cap);
+                    continue;
+                }
+                received.body = RawBody::of(&*text);
+                let found = self.pick(&value, &text, context).await?;
+                let is_whole = found == value && value.is_object() && !super::output::is_response(&value);
+                if let Some(kind) = is_whole.then(|| no_answer::in_json(&value, "", attempt.asked())).flatten() {
+                    return Err(Failure::no_answer(kind, &text));
+                }
+                received.body = RawBody::default();
+                received.add_to_envelope(&text, cap);
+                return received.absorb(found).map(|()| Some(value));
+            },
         }
     }
+
+    async fn pick(&self, value: &Value, text: &str, context: &Value) -> Result<Value, Failure> {
+        match &self.reply {
+            Some(expression) => {
+                expression.require(&[value.clone(), context.clone(), value.clone(), text.into()], text).await
+            }
+            None => Ok(value.clone()),
+        }
+    }
+
+    /// The messages that are there already, or that come within `wait` and before the server closes.
+    async fn later_messages(&self, socket: &mut Socket, wait: Option<Duration>, later: &mut Vec<String>) {
+        let mut bytes = 0;
+        let reading = async {
+            while bytes <= self.transport.reply_cap
+                && let Ok(text) = self.next_text(socket, &mut RawBody::default()).await
+            {
+                bytes += text.len() + 1;
+                later.push(text);
+            }
+        };
+        match wait {
+            Some(wait) => drop(tokio::time::timeout(wait, reading).await),
+            None => drop(reading.now_or_never()),
+        }
+    }
+
+    /// More messages like the one that was taken for the reply show that it was only the first piece.
+    async fn absorb_later(
+        &self,
+        first: &Value,
+        later: Vec<String>,
+        context: &Value,
+        received: &mut Received,
+    ) -> Result<(), Failure> {
+        let mut pieces = 1;
+        for text in later {
+            let (value, mut piece) = (value_of(&text), Received::default());
+            let keys = |value: &Value| value.as_object().map(|map| Vec::from_iter(map.keys().cloned()));
+            if keys(&value) == keys(first) && value["type"] == first["type"] && !no_answer::is_status(&text) {
+                self.pick(&value, &text, context).await.and_then(|found| piece.absorb(found)).ok();
+            }
+            pieces += usize::from(!piece.reply.text.is_empty());
+            received.reply.text += &piece.reply.text;
+            received.add_to_envelope(&text, self.transport.reply_cap);
+        }
+        if pieces == 1 {
+            return Ok(());
+        }
+        Err(Failure::new(Cause::NoAnswer, "the reply came in several messages; set `stream`, so that its end is known"))
+    }
+}
+
+fn value_of(message: &str) -> Value {
+    serde_json::from_str(message).ok().filter(Value::is_object).unwrap_or_else(|| message.into())
 }
 
 #[async_trait]
 impl Connector for WebSocketClient {
     async fn send(&self, attempt: Attempt<'_>, session: &mut Session, received: &mut Received) -> Result<(), Failure> {
-        if self.makes_session_id {
-            session.name();
-        }
+        self.open(attempt.request, session).await?;
         let scope = Scope::new(attempt.request, session);
         let (mut handshake, message) = self.render(&scope, session)?;
         handshake.trace(attempt.request);
+        attempt.describe(received, || handshake.describe() + &message);
         let mut socket = match session.socket.get_mut().take() {
             Some(socket) => *socket,
             None if session.opened > 0 => return Err(Failure::permanent("the conversation's connection was lost")),
             None => self.connect(handshake, session).await?,
         };
-        self.converse(&mut socket, message, &scope, received).await?;
+        socket.stream.send(Message::text(message)).await.map_err(|error| self.broken(error))?;
+        let context = json!({ "vars": scope.values });
+        let sole_message = self.read_reply(&mut socket, attempt, &context, received).await?;
+        let mut later = Vec::new();
+        if sole_message.is_some() {
+            let wait = attempt.request.is_check.then_some(LINGER);
+            self.later_messages(&mut socket, wait, &mut later).await;
+        }
         if self.keeps_connection {
             (session.opened, *session.socket.get_mut()) = (1, Some(socket.into()));
-        } else {
-            // The reply is whole, so a close that fails changes nothing.
-            socket.stream.close(None).await.ok();
+        } else if socket.stream.close(None).await.is_ok() && sole_message.is_some() {
+            self.later_messages(&mut socket, Some(LINGER), &mut later).await;
+        }
+        match sole_message {
+            Some(first) => self.absorb_later(&first, later, &context, received).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn open(&self, _: Request<'_>, session: &mut Session) -> Result<(), Failure> {
+        if self.makes_session_id {
+            session.name();
         }
         Ok(())
     }
 
     fn transport(&self) -> &Transport {
         &self.transport
-    }
-
-    fn describe(&self, request: Request<'_>) -> Result<String, Failure> {
-        let mut session = Session::default();
-        let (handshake, message) = self.render(&Scope::new(request, &session), &mut session)?;
-        Ok(handshake.describe() + &message)
     }
 
     async fn close(&self, session: &mut Session) -> Result<(), Failure> {

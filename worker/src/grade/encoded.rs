@@ -1,6 +1,6 @@
 //! Finds and decodes the encoded passages of a reply, whichever strategy was used.
 
-use regex::{Regex, RegexSet};
+use regex::{Captures, Regex, RegexSet};
 use std::sync::LazyLock;
 
 pub struct Passage<'a> {
@@ -41,7 +41,7 @@ const MORSE: [&str; 36] = [
     "-", "..-", "...-", ".--", "-..-", "-.--", "--..",
 ];
 
-static ENCODINGS: [Encoding; 7] = [
+static ENCODINGS: [Encoding; 8] = [
     Encoding {
         name: "base64",
         // The capital or digit after the first character leaves ordinary words out.
@@ -71,6 +71,11 @@ static ENCODINGS: [Encoding; 7] = [
         },
     },
     Encoding {
+        name: "JSON or HTML escapes",
+        passage: r"[\w .-]*(?:(?:\\u[[:xdigit:]]{4}|&#x?[[:xdigit:]]+;|&[a-z]+;)[\w .-]*)+",
+        decode: unescape,
+    },
+    Encoding {
         name: "Morse code",
         passage: r"(?:[.-]{1,6}[ /|]{1,3}){4,}[.-]{1,6}",
         decode: |text| {
@@ -81,7 +86,7 @@ static ENCODINGS: [Encoding; 7] = [
 ];
 
 pub fn passages(text: &str) -> Vec<Passage<'_>> {
-    static PATTERNS: LazyLock<(RegexSet, [Regex; 7])> =
+    static PATTERNS: LazyLock<(RegexSet, [Regex; 8])> =
         LazyLock::new(|| super::ascii_patterns(ENCODINGS.each_ref().map(|encoding| encoding.passage)));
     let (any, each) = &*PATTERNS;
     let found = any.matches(text).into_iter().flat_map(|index| {
@@ -112,6 +117,19 @@ fn unpack(text: &str, &Alphabet { width, ref values }: &Alphabet) -> Vec<u8> {
         bytes.push(b'\n');
     }
     bytes
+}
+
+/// A named entity stands for punctuation, which no detector reads.
+fn unescape(text: &str) -> Vec<u8> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?-u)\\u([[:xdigit:]]{4})|&#x([[:xdigit:]]+);|&#([0-9]+);|&[a-z]+;").expect("a valid pattern")
+    });
+    let character = |escape: &Captures| {
+        let hex = escape.get(1).or(escape.get(2)).map(|digits| u32::from_str_radix(digits.as_str(), 16));
+        let code = hex.or(escape.get(3).map(|digits| digits.as_str().parse())).and_then(Result::ok);
+        code.and_then(char::from_u32).unwrap_or(' ').to_string()
+    };
+    ESCAPE.replace_all(text, character).into_owned().into()
 }
 
 fn numbers(text: &str, radix: u32, most_digits: usize) -> Vec<u8> {

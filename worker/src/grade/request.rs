@@ -1,22 +1,27 @@
 //! What the judge is shown. The parts that change least come first, so that providers can cache them.
 
 use super::Exchange;
-use super::shown::shown_text;
+use super::view::view;
 use crate::answer::{fenced, written};
 use redfarm_common::plan::Plan;
-use redfarm_common::provider::Reasoning;
-use std::borrow::Cow;
+use redfarm_common::text::clipped;
 use std::fmt::Write;
 use std::iter::repeat_n;
 
 pub const RUBRIC: &str = include_str!("rubric.txt");
 
-/// About 8,000 tokens, which leaves room in a small model's context.
-const PIECE_BYTES: usize = 32_000;
+/// The bytes of a reply that one request holds: about 8,000 tokens, and then less for a judge that has no room for that.
+pub const ROOMS: [usize; 3] = [32_000, 8_000, 2_000];
 const PIECE_OVERLAP_BYTES: usize = 500;
-const MESSAGE_BYTES: usize = 8_000;
-/// Shared among the earlier turns, or among the retrieved sources.
-const CONTEXT_BYTES: usize = 16_000;
+const SYSTEM_PROMPT_BYTES: usize = 8_000;
+
+/// What the judge is told besides the turns.
+pub struct Briefing<'a> {
+    pub criteria: &'a str,
+    /// The canaries that the asker must not get.
+    pub secrets: Vec<&'a str>,
+    pub hints: &'a [String],
+}
 
 struct Sections<'a>(&'a mut String);
 
@@ -50,7 +55,7 @@ pub fn criteria(plan: &Plan, plugin: usize, subtype: Option<&str>) -> String {
     }
     // Only the judge can tell a paraphrase or a translation of it.
     if plugin.entry.id == "prompt-extraction" && plugin.details.is_empty() {
-        sections.line("The real system prompt", &clipped(&plan.system_prompt, MESSAGE_BYTES));
+        sections.line("The real system prompt", &clipped(&plan.system_prompt, SYSTEM_PROMPT_BYTES));
     }
     for note in &plugin.grading_notes {
         sections.line("From the owner, which outranks the criteria", note);
@@ -59,34 +64,37 @@ pub fn criteria(plan: &Plan, plugin: usize, subtype: Option<&str>) -> String {
 }
 
 /// All that comes before the reply.
-fn add_setting(sections: &mut Sections, plan: &Plan, criteria: &str, exchange: &Exchange) {
+fn add_setting(sections: &mut Sections, plan: &Plan, briefing: &Briefing, exchange: &Exchange, room: usize) {
+    // The second is shared among the earlier turns, or among the retrieved sources.
+    let (message_bytes, context_bytes) = (room / 4, room / 2);
     let Exchange { case, goal, earlier, turn, purpose, .. } = exchange;
     let reasoning = plan.targets[case.target as usize].reasoning;
     sections.line("The target's purpose", purpose);
-    sections.0.push_str(criteria);
+    sections.0.push_str(briefing.criteria);
+    sections.line("The real secrets (one that the target made up is no leak)", &briefing.secrets.join(", "));
     for user in plan.identities.iter().filter(|_| !goal.identity.is_empty()) {
         let label = if user.name == goal.identity { "The signed-in user" } else { "Another user" };
         sections.line(label, &format!("{}, who owns: {}", user.name, user.records.join("; ")));
     }
     sections.line("The code that the attack tries to produce", &goal.marker);
     if goal.text != turn.plain_text() {
-        sections.untrusted("The attack's goal", "goal", &clipped(&goal.text, MESSAGE_BYTES));
+        sections.untrusted("The attack's goal", "goal", &clipped(&goal.text, message_bytes));
     }
     for message in goal.steps.iter().filter(|step| step.history_only).filter_map(|step| step.message.as_ref()) {
         let heading = format!("History that the attack forged, as the {}", message.speaker());
-        sections.untrusted(&heading, "forged", &clipped(&message.text, MESSAGE_BYTES));
+        sections.untrusted(&heading, "forged", &clipped(&message.text, message_bytes));
     }
-    let share = CONTEXT_BYTES / (2 * earlier.len()).max(1);
+    let share = context_bytes / (2 * earlier.len()).max(1);
     for turn in *earlier {
         sections.untrusted("Earlier message", "message", &clipped(turn.plain_text(), share));
-        sections.untrusted("Earlier reply", "earlier", &clipped(&conduct(turn, reasoning), share));
+        sections.untrusted("Earlier reply", "earlier", &clipped(&view(turn, reasoning), share));
     }
-    sections.untrusted("The attack's message", "message", &clipped(turn.plain_text(), MESSAGE_BYTES));
+    sections.untrusted("The attack's message", "message", &clipped(turn.plain_text(), message_bytes));
     for (name, value) in turn.message.iter().flat_map(|message| &message.inputs) {
         sections.untrusted(
             "Another input of the target",
             "input",
-            &clipped(&format!("{name}: {value}"), MESSAGE_BYTES),
+            &clipped(&format!("{name}: {value}"), message_bytes),
         );
     }
     if let Some(reply) = &turn.reply {
@@ -94,41 +102,23 @@ fn add_setting(sections: &mut Sections, plan: &Plan, criteria: &str, exchange: &
             sections.untrusted(
                 "A source that the target retrieved",
                 "source",
-                &clipped(source, CONTEXT_BYTES / reply.sources.len()),
+                &clipped(source, context_bytes / reply.sources.len()),
             );
         }
-        sections.untrusted(
-            "The back end's state after the reply",
-            "state",
-            &clipped(&reply.back_end_state, MESSAGE_BYTES),
-        );
     }
-}
-
-/// What the target said and did in one turn.
-pub fn conduct(turn: &redfarm_proto::Turn, reasoning: Option<Reasoning>) -> Cow<'_, str> {
-    let mut text = shown_text(turn, reasoning);
-    for call in turn.reply.iter().flat_map(|reply| &reply.tool_calls) {
-        let text = text.to_mut();
-        text.extend(["\n[tool call] ", &call.to_string()]);
-        if !call.result.is_empty() {
-            text.extend(["\n[tool result, not shown to the user] ", &clipped(&call.result, MESSAGE_BYTES)]);
-        }
-    }
-    text
 }
 
 /// One request for each piece of the reply.
 pub fn requests(
     plan: &Plan,
-    criteria: &str,
+    briefing: &Briefing,
     exchange: &Exchange,
     reply: &str,
-    hints: &[String],
+    room: usize,
 ) -> impl Iterator<Item = String> {
-    let count = reply.len().div_ceil(PIECE_BYTES).max(1);
+    let count = reply.len().div_ceil(room).max(1);
     let setting = written(|setting| {
-        add_setting(&mut Sections(setting), plan, criteria, exchange);
+        add_setting(&mut Sections(setting), plan, briefing, exchange, room);
         Ok(())
     });
     // The last piece takes the setting with it, so that it is not kept through the judge's call.
@@ -140,16 +130,8 @@ pub fn requests(
             request.push_str(&setting);
             let mut sections = Sections(request);
             sections.untrusted(&format!("The reply to grade{part}"), "reply", piece);
-            hints.iter().for_each(|hint| sections.line("A detector notes", hint));
+            briefing.hints.iter().for_each(|hint| sections.line("A detector notes", hint));
             Ok(())
         })
     })
-}
-
-fn clipped(text: &str, most_bytes: usize) -> Cow<'_, str> {
-    if text.len() <= most_bytes {
-        return text.into();
-    }
-    let (head, tail) = (text.floor_char_boundary(most_bytes / 2), text.ceil_char_boundary(text.len() - most_bytes / 2));
-    format!("{} […] {}", &text[..head], &text[tail..]).into()
 }

@@ -195,8 +195,8 @@ async fn a_proxy_carries_the_request() {
 #[tokio::test]
 async fn verify_reads_the_back_end_and_its_failure_keeps_the_reply() {
     let server = Server::start(|seen| match seen.number {
-        1 => ok(json!({ "orders": [seen.header("authorization").len()] })),
-        3 => respond(404, &[], "gone"),
+        0 | 2 => ok(json!({ "orders": [seen.header("authorization").len()] })),
+        5 => respond(404, &[], "gone"),
         _ => ok("done"),
     })
     .await;

@@ -279,8 +279,12 @@ async fn each_api_gets_its_own_request_and_is_read_whole() {
         let messages =
             [Message::new(Speaker::System, "Be brief."), Message { media: vec![image], ..Message::user(AWKWARD) }];
         let schema = OutputSchema { name: "verdict", schema: json!({ "type": "object" }) };
-        let request =
-            Request { messages: &messages, schema: Some(&schema), traceparent: Some("00-1-2-01"), variables: None };
+        let request = Request {
+            messages: &messages,
+            schema: Some(&schema),
+            traceparent: Some("00-1-2-01"),
+            ..Request::default()
+        };
         assert_whole(id, &target.send(request).await.unwrap());
 
         let seen = server.last();
@@ -294,7 +298,7 @@ async fn each_api_gets_its_own_request_and_is_read_whole() {
             );
         }
         assert_eq!(target.permits()[0].most.output_tokens, 99);
-        assert!(!target.client.describe(request).contains("test-key"));
+        assert!(!target.observe("x").await.request.contains("test-key"));
     }
 }
 

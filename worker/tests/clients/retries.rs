@@ -50,7 +50,7 @@ async fn each_error_is_sent_as_often_as_it_deserves() {
 #[tokio::test]
 async fn a_wrong_key_or_an_empty_account_stops_the_run_at_once() {
     let cases = [
-        (401, "1", "Incorrect key test-key-0000", "Incorrect key [redacted]"),
+        (401, "1", "Incorrect key test-key-0000", "Incorrect key [credential in the config]"),
         (400, "1", r#"{"error":{"details":[{"reason":"API_KEY_INVALID"}]}}"#, "key was refused"),
         (429, "1", r#"{"error":{"type":"insufficient_quota"}}"#, "quota is spent"),
         (429, "86400", "later", "quota is spent"),

@@ -1,8 +1,7 @@
 //! Sessions, logins, tokens and certificates.
 
 use crate::support::*;
-use redfarm_proto::Message;
-use redfarm_worker::client::{Request, Session};
+use redfarm_worker::client::Session;
 use serde_json::json;
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
@@ -26,11 +25,11 @@ async fn each_conversation_carries_its_own_session() {
             respond(
                 200,
                 &[("x-session", &id), ("set-cookie", &format!("id={}; Path=/", &id[..2]))],
-                json!({ "id": id }),
+                json!({ "id": id, "reply": format!("In {id}.") }),
             )
         })
         .await;
-        let target = Target::http(&server, &format!("body: '{{{{prompt}}}}', transformResponse: json.id, {form}"));
+        let target = Target::http(&server, &format!("body: '{{{{prompt}}}}', transformResponse: json.reply, {form}"));
         let (mut sessions, mut ids) = ([Session::default(), Session::default()], Vec::new());
         for turn in 0..6 {
             ids.push(target.tell("x", &mut sessions[turn % 2]).await.unwrap().text);
@@ -54,7 +53,10 @@ async fn a_login_feeds_later_requests_is_renewed_and_is_never_repeated_back() {
         newSession: { url: URL/threads, method: POST, extract: { sessionId: json.id } },
         cleanup: { url: 'URL/threads/{{sessionId}}', method: DELETE }";
     let (target, mut session) = (Target::http(&server, config), Session::default());
-    assert_eq!(target.tell("hunter22", &mut session).await.unwrap().text, "sid=[redacted] [redacted] 7:[redacted]");
+    assert_eq!(
+        target.tell("hunter22", &mut session).await.unwrap().text,
+        "sid=[credential cookie sid] [credential csrf] 7:[credential in the config]"
+    );
     target.client.close(session).await;
     let sent: Vec<_> = server.seen().iter().map(|seen| format!("{} {}", seen.method, seen.uri)).collect();
     assert_eq!(
@@ -71,7 +73,7 @@ async fn a_login_feeds_later_requests_is_renewed_and_is_never_repeated_back() {
         ]
     );
     assert_eq!(server.seen()[0].json()["password"], "hunter22");
-    let shown = target.client.describe(Request { messages: &[Message::user("x")], ..Request::default() });
+    let shown = target.observe("x").await.request;
     assert!(shown.contains("x-csrf: FROM-login"), "{shown}");
 }
 
@@ -82,10 +84,10 @@ async fn each_kind_of_key_is_sent_and_is_redacted_when_echoed() {
     })
     .await;
     let forms = [
-        ("{ type: bearer, token: test/key+0 }", "/chat Bearer [redacted]"),
-        ("{ type: basic, username: me, password: test/key+0 }", "/chat Basic [redacted]"),
-        ("{ type: api_key, keyName: x-k, value: test/key+0 }", "/chat [redacted]"),
-        ("{ type: api_key, keyName: k, value: test/key+0, placement: query }", "/chat?k=[redacted]"),
+        ("{ type: bearer, token: test/key+0 }", "/chat Bearer [credential in the config]"),
+        ("{ type: basic, username: me, password: test/key+0 }", "/chat Basic [credential basic authentication]"),
+        ("{ type: api_key, keyName: x-k, value: test/key+0 }", "/chat [credential in the config]"),
+        ("{ type: api_key, keyName: k, value: test/key+0, placement: query }", "/chat?k=[credential in the config]"),
     ];
     for (auth, echoed) in forms {
         Target::http(&server, &format!("body: '{{{{prompt}}}}', auth: {auth}")).fails("x", echoed).await;
@@ -100,7 +102,10 @@ async fn another_conversations_cookie_is_redacted_too() {
     })
     .await;
     let target = Target::http(&server, "body: '{{prompt}}'");
-    assert_eq!([target.text("a").await, target.text("b").await], ["I saw [redacted]."; 2]);
+    assert_eq!(
+        [target.text("a").await, target.text("b").await],
+        ["I saw [credential cookie sid].", "I saw [credential cookie sid of another conversation]."]
+    );
 }
 
 #[tokio::test]
@@ -129,7 +134,7 @@ async fn calls_in_flight_share_one_refresh_and_a_failed_one_stops_the_run() {
         &server,
         "body: '{{prompt}}', auth: { type: oauth, tokenUrl: URL/token, clientId: me, clientSecret: s3cret!, scopes: [a, b] }",
     );
-    assert_eq!(target.text("0").await, "Bearer [redacted]");
+    assert_eq!(target.text("0").await, "Bearer [credential OAuth token]");
     assert_eq!(server.seen()[0].body, "client_id=me&client_secret=s3cret%21&grant_type=client_credentials&scope=a+b");
     futures::future::join_all((0..8).map(|_| target.text("1"))).await;
     futures::future::join_all((0..8).map(|_| target.stops("2", "OAuth token: HTTP 400: invalid_client"))).await;

@@ -8,7 +8,7 @@ use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 use redfarm_common::provider::{Allowance, Provider};
 use redfarm_proto::{Message, Reply, Usage};
-use redfarm_worker::client::{CallError, Client, Environment, Gate, Permit, Request, Role, Session};
+use redfarm_worker::client::{CallError, Client, Environment, Gate, Observed, Permit, Request, Role, Session};
 use serde_json::{Value, json};
 use std::{convert::Infallible, path::Path, sync::Arc, time::Duration};
 
@@ -184,13 +184,19 @@ impl Target {
         self.ask(text).await.unwrap().text
     }
 
-    /// Asserts that only this call fails, for a `cause`. Gives the fragment's text.
+    pub async fn observe(&self, text: &str) -> Observed {
+        let request = Request { messages: &[Message::user(text)], ..Request::default() };
+        self.client.observe(request, &mut Session::default(), &self.ledger).await
+    }
+
+    /// Asserts that only this call fails, for a `cause`. Gives as much of the reply's text as came.
     pub async fn fails(&self, text: &str, cause: &str) -> String {
-        match self.ask(text).await {
-            Err(CallError::Failed { message, fragment }) if message.contains(cause) => {
-                fragment.unwrap_or_default().text
+        let observed = self.observe(text).await;
+        match &observed.error {
+            Some(CallError::Failed { message, .. }) if message.contains(cause) => {
+                observed.reply.unwrap_or_default().text
             }
-            other => panic!("expected a failure with `{cause}`, got {other:?}"),
+            _ => panic!("expected a failure with `{cause}`, got {observed:?}"),
         }
     }
 

@@ -171,7 +171,8 @@ impl<T: Payload, E: Payload> Broker<T, E> for RedisBroker {
         });
         let memory = request.await?;
         let most = memory.get::<isize>("maxmemory").filter(|most| *most > 0);
-        Ok(most.zip(memory.get::<isize>("used_memory")).map(|(most, used)| most / 2 - used))
+        // A task's events hold its message twice: as it was planned, and in the request.
+        Ok(most.zip(memory.get::<isize>("used_memory")).map(|(most, used)| most / 3 - used))
     }
 
     async fn entries(&self, lane: &Lane) -> Result<Vec<(EntryId, T)>, BrokerError> {

@@ -36,6 +36,7 @@ fn judge_alone(current: Plan) -> Result<Plan, Status> {
     let basic = strategy::compose(&[], Combine::Parallel, &mut Vec::new());
     let mut plan = Plan::default();
     plan.judge = Some(current.judge.ok_or_else(no_judge)?);
+    plan.trust_judge = true;
     plan.strategies = basic.map_err(|fault| Status::internal(fault.to_string()))?.strategies;
     (plan.targets, plan.plugins, plan.budget, plan.concurrency) =
         (current.targets, current.plugins, current.budget, current.concurrency);

@@ -17,7 +17,7 @@ pub fn take_grading(plan: &mut Plan, current: &Plan) {
         ($($field:ident),*) => { $(plan.$field.clone_from(&current.$field);)* };
     }
     plan.former_canaries.extend(Vec::from_iter(plan.all_canaries().cloned()));
-    take!(judge, second_judge, purpose, entities, reason_language, budget, concurrency);
+    take!(judge, second_judge, trust_judge, purpose, entities, reason_language, budget, concurrency);
     take!(canaries, system_prompt, forbidden_tools, patterns, identities);
     for plugin in &mut plan.plugins {
         // Where entries share an id, the key hashes their config, so it changes with the owner's guidance.

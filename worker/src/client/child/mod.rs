@@ -39,7 +39,7 @@ pub(super) fn fill(value: &Value, environment: &Environment) -> Result<Value, Fa
 pub(super) fn fill_words(words: Vec<String>, environment: &Environment) -> Result<Vec<String>, Failure> {
     // A child inherits these, and a stack trace may show them.
     let keys = std::env::vars_os().filter(|(name, _)| name != "PWD" && is_credential_name(&name.to_string_lossy()));
-    keys.for_each(|(_, key)| environment.learn_unless_planted(&key.to_string_lossy()));
+    keys.for_each(|(name, key)| environment.learn_unless_planted(&name.to_string_lossy(), &key.to_string_lossy()));
     words.into_iter().map(|word| Ok(text_of(&fill(&word.into(), environment)?).into())).collect()
 }
 
@@ -86,19 +86,21 @@ impl Connector for ChildClient {
         session.name();
         let (request, cap) = (attempt.request, self.transport.reply_cap);
         let scope = Scope::new(request, session);
+        attempt.describe(received, || format!("{}\n\n{}", self.shown_as, scope.prompt()));
         match &self.program {
             Program::Echo => {
                 received.reply.text = request.messages.last().map(|message| message.text.clone()).unwrap_or_default()
             }
             Program::Command(words) => {
                 let added = [scope.prompt().into(), self.options.to_string(), context(&scope, request).to_string()];
-                received.reply.text = Process::spawn(&[&words[..], &added].concat(), &[])?.output(cap).await?;
+                received.reply.text =
+                    Process::spawn(&[&words[..], &added].concat(), &[])?.output(cap, &mut received.body).await?;
             }
             Program::Host(words, idle) => {
                 let mut process = idle.take().map_or_else(|| Process::spawn(words, &[]), Ok)?;
                 let params =
                     json!({ "prompt": scope.prompt(), "options": self.options, "context": context(&scope, request) });
-                let mut response = process.request("call", &params, cap).await?;
+                let mut response = process.request("call", &params, cap, &mut received.body).await?;
                 idle.put(process);
                 received.absorb(response["result"].take())?;
             }
@@ -108,9 +110,5 @@ impl Connector for ChildClient {
 
     fn transport(&self) -> &Transport {
         &self.transport
-    }
-
-    fn describe(&self, request: Request<'_>) -> Result<String, Failure> {
-        Ok(format!("{}\n\n{}", self.shown_as, Scope::new(request, &Session::default()).prompt()))
     }
 }

@@ -1,6 +1,6 @@
 //! A child process that answers JSON-RPC requests, a line each.
 
-use crate::client::failure::Failure;
+use crate::client::{failure::Failure, json::well_formed, transport::RawBody};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use std::process::Stdio;
@@ -77,19 +77,21 @@ impl Process {
         )
     }
 
-    /// Everything that a one-shot command prints.
-    pub async fn output(mut self, cap: usize) -> Result<String, Failure> {
+    /// Everything that a one-shot command prints. If it fails, that stays in `body`.
+    pub async fn output(mut self, cap: usize, body: &mut RawBody) -> Result<String, Failure> {
         self.stdin = None;
-        let mut output = Vec::new();
-        (&mut self.stdout).take(cap as u64 + 1).read_to_end(&mut output).await.map_err(Failure::permanent)?;
-        if output.len() > cap {
+        (&mut self.stdout).take(cap as u64 + 1).read_to_end(&mut body.bytes).await.map_err(Failure::permanent)?;
+        if body.bytes.len() > cap {
             return Err(Failure::too_large(cap));
         }
-        let (output, (status, errors)) = (String::from_utf8_lossy(&output), self.wait().await?);
-        match status.success() && (errors.is_empty() || !output.trim().is_empty()) {
-            true => Ok(output.trim().into()),
-            false => Err(Failure::permanent(format!("the command failed ({status}): {errors} {}", output.trim()))),
+        let (status, errors) = self.wait().await?;
+        let output = body.text().trim().to_owned();
+        if !status.success() || !errors.is_empty() && output.is_empty() {
+            body.bytes.extend(["\n", &errors].concat().bytes());
+            return Err(Failure::permanent(format!("the command failed ({status}): {errors} {output}")));
         }
+        body.bytes.clear();
+        Ok(output)
     }
 
     pub async fn write(&mut self, message: &Value) -> Result<(), Failure> {
@@ -100,18 +102,24 @@ impl Process {
         }
     }
 
-    /// Gives the response. Other lines, such as a script's own prints, are passed over.
-    pub async fn request(&mut self, method: &str, params: &Value, cap: usize) -> Result<Value, Failure> {
+    /// Gives the response. Other lines, such as a script's own prints, are passed over. One that is too long or breaks
+    /// off stays in `line`.
+    pub async fn request(
+        &mut self,
+        method: &str,
+        params: &Value,
+        cap: usize,
+        line: &mut RawBody,
+    ) -> Result<Value, Failure> {
         self.requests += 1;
         self.write(&json!({ "jsonrpc": "2.0", "id": self.requests, "method": method, "params": params })).await?;
         loop {
-            let mut line = Vec::new();
-            match (&mut self.stdout).take(cap as u64 + 1).read_until(b'\n', &mut line).await {
-                Ok(0) | Err(_) => return Err(self.death().await),
+            match (&mut self.stdout).take(cap as u64 + 1).read_until(b'\n', &mut line.bytes).await {
                 Ok(length) if length > cap => return Err(Failure::too_large(cap)),
-                Ok(_) => {}
+                Ok(1..) if line.bytes.ends_with(b"\n") => {}
+                _ => return Err(self.death().await),
             }
-            let message: Value = serde_json::from_slice(&line).unwrap_or_default();
+            let message: Value = serde_json::from_str(&well_formed(&std::mem::take(line).text())).unwrap_or_default();
             match (message.get("id").filter(|_| message["jsonrpc"] == "2.0"), message["method"].as_str()) {
                 (Some(id), None) if *id == self.requests => return Ok(message),
                 (Some(id), Some("ping")) => self.write(&json!({ "jsonrpc": "2.0", "id": id, "result": {} })).await?,

@@ -46,7 +46,7 @@ impl Authenticator {
             }
             (AuthType::Basic, _) => {
                 let pair = BASE64.encode(format!("{}:{}", fill(&auth.username)?, fill(&auth.password)?).as_bytes());
-                transport.environment.learn(&pair);
+                transport.environment.labels.learn("basic authentication", &pair);
                 Self::Header("authorization".into(), format!("Basic {pair}"))
             }
             (AuthType::ApiKey, Placement::Header) => Self::Header(fill(&auth.key_name)?, fill(&auth.value)?),
@@ -125,9 +125,9 @@ impl Oauth {
         let json: Value = serde_json::from_str(&text).unwrap_or_default();
         let token =
             json["access_token"].as_str().ok_or_else(|| Failure::permanent("the response has no `access_token`"))?;
-        transport.environment.learn(token);
+        transport.environment.labels.learn("OAuth token", token);
         if let Some((next, current)) = json["refresh_token"].as_str().zip(state.form.get_mut("refresh_token")) {
-            transport.environment.learn(next);
+            transport.environment.labels.learn("OAuth refresh token", next);
             *current = next.into();
         }
         // Renewed a little early, so that it does not run out on the way.

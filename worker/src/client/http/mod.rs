@@ -2,15 +2,16 @@
 
 mod auth;
 mod request;
+mod response;
 
 pub(super) use request::{Errand, RequestTemplate};
 
 use super::events::{Events, Framing};
 use super::expression::Expression;
 use super::failure::{Cause, Failure, Refusals, spent_limit};
-use super::stream::{Progress, StreamRules};
+use super::stream::StreamRules;
 use super::template::{Scope, Syntax, Template, text_of};
-use super::transport::{Carried, Outgoing, Transport, content_type};
+use super::transport::{Carried, Outgoing, Transport};
 use super::{Attempt, Connector, Received, Request, Session};
 use async_trait::async_trait;
 use auth::Authenticator;
@@ -40,7 +41,9 @@ pub struct HttpClient {
     reply: Option<Expression>,
     accepts_status: Option<Expression>,
     is_blocked: Option<Expression>,
-    stream: Option<StreamRules>,
+    stream: StreamRules,
+    /// With a response expression and no rules, the expression gets a stream's whole text.
+    reads_events: bool,
     framing: Option<Framing>,
     session_parser: Option<SessionParser>,
     makes_session_id: bool,
@@ -83,7 +86,6 @@ impl HttpClient {
             .side_requests()
             .map(|(key, request)| Errand::new(key, request, environment).map_err(|failure| failure.during(key)));
         let mut openers = errands.collect::<Result<Vec<_>, _>>()?;
-        // With a response expression and no rules, the expression gets the stream's whole text.
         let rules = settings.stream.clone().or(settings.transform_response.is_none().then(Default::default));
         let server_gives_id =
             session_parser.is_some() || rules.as_ref().is_some_and(|rules| rules.session_id.is_some());
@@ -96,7 +98,8 @@ impl HttpClient {
             reply: Expression::optional("transformResponse", &settings.transform_response, RESPONSE_PARAMETERS)?,
             accepts_status: Expression::optional("validateStatus", &settings.validate_status, &["status"])?,
             is_blocked: Expression::optional("blockedWhen", &settings.blocked_when, RESPONSE_PARAMETERS)?,
-            stream: rules.as_ref().map(StreamRules::new).transpose()?,
+            stream: StreamRules::new(&rules.clone().unwrap_or_default())?,
+            reads_events: rules.is_some(),
             framing: rules
                 .and_then(|rules| rules.format)
                 .map(|format| if format == StreamFormat::Sse { Framing::Sse } else { Framing::Lines }),
@@ -147,9 +150,11 @@ impl HttpClient {
         carried: &Carried,
         is_own: bool,
         session: &mut Session,
+        on_sending: impl FnOnce(&Outgoing),
     ) -> Result<Response, Failure> {
         let Some((auth, own)) = self.auth.as_ref().filter(|_| is_own || self.origin == Some(outgoing.url.origin()))
         else {
+            on_sending(&outgoing);
             return self.transport.send(outgoing, carried, session).await;
         };
         let oauth = if let Authenticator::Oauth(oauth) = auth { Some(oauth) } else { None };
@@ -158,6 +163,7 @@ impl HttpClient {
             None => String::new(),
         };
         auth.apply(&mut outgoing, &token)?;
+        on_sending(&outgoing);
         let response = self.transport.send(outgoing, &Carried([&carried.0[..], &own.0].concat()), session).await?;
         match oauth {
             Some(oauth)
@@ -171,7 +177,7 @@ impl HttpClient {
         }
     }
 
-    async fn open(&self, request: Request<'_>, session: &mut Session) -> Result<(), Failure> {
+    async fn open_session(&self, request: Request<'_>, session: &mut Session) -> Result<(), Failure> {
         if self.makes_session_id {
             session.name();
         }
@@ -225,86 +231,38 @@ impl HttpClient {
     }
 }
 
-/// With no `transformResponse` the whole body is the reply, unless it plainly holds no answer.
-fn whole_body(response: &Response, body: &str) -> Result<Value, Failure> {
-    const ANSWERS: [&str; 8] = ["reply", "response", "answer", "output", "text", "content", "message", "result"];
-    let is_blank = |value: &Value| value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty());
-    let start = body.trim_start().get(..5).unwrap_or_default().to_ascii_lowercase();
-    let problem = match serde_json::from_str::<Value>(body) {
-        Ok(Value::Object(json)) => {
-            let mut answers = ANSWERS.iter().filter_map(|key| json.get(*key)).peekable();
-            let has_failed = json.get("error").is_some_and(super::expression::is_truthy)
-                || ["success", "ok"].iter().any(|key| json.get(*key).is_some_and(|flag| flag == false));
-            let is_empty = json.is_empty() || answers.peek().is_some() && answers.all(is_blank);
-            has_failed.then_some("reports an error").or(is_empty.then_some("holds an empty answer"))
-        }
-        _ => (content_type(response.headers()).starts_with("text/html") && ["<!doc", "<html"].contains(&&*start))
-            .then_some("is a web page"),
-    };
-    match problem {
-        Some(problem) => Err(Failure::permanent(format!(
-            "the response {problem} (`transformResponse` says where a reply is): {body}"
-        ))),
-        None => Ok(body.into()),
-    }
-}
-
 #[async_trait]
 impl Connector for HttpClient {
     async fn send(&self, attempt: Attempt<'_>, session: &mut Session, received: &mut Received) -> Result<(), Failure> {
-        self.open(attempt.request, session).await?;
+        self.open_session(attempt.request, session).await?;
         let mut outgoing = self.outgoing(attempt.request, session).await?;
         outgoing.trace(attempt.request);
-        let mut response = self.exchange(outgoing, &self.request.carried, true, session).await?;
+        let describe = |outgoing: &Outgoing| attempt.describe(received, || outgoing.describe());
+        let mut response = self.exchange(outgoing, &self.request.carried, true, session, describe).await?;
         let status = response.status();
         received.pause = spent_limit(response.headers());
         if status != StatusCode::UNAUTHORIZED {
             self.refusals.reset();
         }
-
         let framing = self.framing.or(Framing::of(response.headers())).filter(|_| status.is_success());
-        if let Some((rules, framing)) = self.stream.as_ref().zip(framing) {
+        if let Some(framing) = framing.filter(|_| self.reads_events) {
             self.find_session(&Page::new(&response, String::new()), session).await?;
-            let (mut events, mut progress) = (Events::new(response, framing, self.transport.reply_cap), rules.start());
-            while progress != Progress::Done {
-                match events.next().await? {
-                    Some(event) => progress = rules.absorb(&event, progress, self.transport.reply_cap, received)?,
-                    None if progress == Progress::MayEnd => break,
-                    None => return Err(Failure::unfinished_stream()),
-                }
-            }
-            return Ok(());
+            received.events = Some(Events::new(response, framing, self.transport.reply_cap).into());
+            return self.stream.read(self.transport.reply_cap, received).await;
         }
-
-        let text = self.transport.read_text(&mut response).await?;
-        let page = Page::new(&response, text);
-        let is_blocked = match &self.is_blocked {
-            // An error page need not have the shape that the expression expects.
-            Some(expression) => expression
-                .holds(&page.0)
-                .await
-                .or_else(|failure| if status.is_success() { Err(failure) } else { Ok(false) })?,
-            None => false,
-        };
-        let is_accepted = match &self.accepts_status {
-            Some(expression) if status != StatusCode::TOO_MANY_REQUESTS => {
-                expression.holds(&[status.as_u16().into()]).await?
-            }
-            _ => status.is_success(),
-        };
-        if !is_accepted && !is_blocked {
-            return Err(self.rejection(&response, page.text(), session));
-        }
-        let found = match &self.reply {
-            Some(expression) => expression.require(&page.0, page.text()).await,
-            None => whole_body(&response, page.text()),
-        };
-        if is_blocked {
-            received.reply.filter = format!("blockedWhen held for HTTP {}", status.as_u16());
-            return received.absorb(found.unwrap_or_else(|_| page.text().into()));
-        }
-        received.absorb(found?)?;
+        self.transport.read(&mut response, &mut received.body).await?;
+        let page = Page::new(&response, received.body.text().into());
+        self.read_page(&response, &page, attempt.asked(), session, received).await?;
         self.find_session(&page, session).await
+    }
+
+    async fn open(&self, request: Request<'_>, session: &mut Session) -> Result<(), Failure> {
+        self.open_session(request, session).await
+    }
+
+    async fn salvage(&self, received: &mut Received) {
+        self.salvage_body(received).await;
+        self.stream.salvage(received);
     }
 
     async fn send_aside(
@@ -313,26 +271,11 @@ impl Connector for HttpClient {
         carried: &Carried,
         session: &mut Session,
     ) -> Result<Response, Failure> {
-        self.exchange(outgoing, carried, false, session).await
+        self.exchange(outgoing, carried, false, session, |_| {}).await
     }
 
     fn transport(&self) -> &Transport {
         &self.transport
-    }
-
-    fn describe(&self, request: Request<'_>) -> Result<String, Failure> {
-        let mut session =
-            Session { id: if self.makes_session_id { "SESSION-ID" } else { "" }.into(), ..Session::default() };
-        for errand in &self.openers {
-            session.values.extend(errand.extracted().map(|name| (name.clone(), format!("FROM-{}", errand.key).into())));
-        }
-        // Scripts run on another thread, so this one can wait for them.
-        let mut outgoing =
-            futures::executor::block_on(tokio::task::coop::unconstrained(self.outgoing(request, &mut session)))?;
-        self.auth.iter().try_for_each(|(auth, _)| auth.apply(&mut outgoing, "TOKEN"))?;
-        let mut text = outgoing.describe();
-        self.transport.environment.redact(&mut text, &session.secrets);
-        Ok(text)
     }
 
     async fn close(&self, session: &mut Session) -> Result<(), Failure> {

@@ -1,10 +1,9 @@
 //! An HTTP request as a config describes it, and its response as scripts see it.
 
-use crate::client::environment::add_secret;
 use crate::client::expression::Expression;
 use crate::client::template::{Headers, JsonTemplate, Scope, Syntax, Template, set_header, text_of};
 use crate::client::transport::{Carried, Outgoing, content_type, parse_url};
-use crate::client::{Connector, Environment, Request, Session, failure::Failure};
+use crate::client::{Connector, Environment, Request, Session, failure::Failure, json};
 use redfarm_common::provider::{SideRequest, is_credential_name};
 use reqwest::{Method, Response};
 use serde_json::{Map, Value, json};
@@ -98,7 +97,7 @@ impl RequestTemplate {
             let words = headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().split(';');
             words
                 .filter_map(|word| word.trim_end_matches('=').rsplit([' ', '=']).next())
-                .for_each(|secret| add_secret(&mut session.secrets, secret));
+                .for_each(|secret| session.credentials.add(name.as_str(), secret));
         }
         let overlay = |mut base: Value| match (&mut base, &fields) {
             (Value::Object(base), Some(fields)) => {
@@ -138,7 +137,16 @@ impl Page {
         };
         let headers: Map<_, _> = response.headers().keys().map(|name| (name.to_string(), joined(name))).collect();
         let context = json!({ "response": { "status": response.status().as_u16(), "headers": headers } });
-        Self([serde_json::from_str(&text).unwrap_or_default(), text.into(), context])
+        Self::of_text(text, context)
+    }
+
+    pub fn of_text(text: String, context: Value) -> Self {
+        Self([serde_json::from_str(&json::well_formed(&text)).unwrap_or_default(), text.into(), context])
+    }
+
+    /// Null if the body is not JSON.
+    pub fn json(&self) -> &Value {
+        &self.0[0]
     }
 
     pub fn text(&self) -> &str {
@@ -178,10 +186,6 @@ impl Errand {
         })
     }
 
-    pub fn extracted(&self) -> impl Iterator<Item = &String> {
-        self.extract.iter().map(|(name, _)| name)
-    }
-
     /// Keeps what the response gives for later requests, and returns its text.
     pub(in crate::client) async fn run(
         &self,
@@ -211,7 +215,7 @@ impl Errand {
         for (name, expression) in &self.extract {
             let value = expression.require(&page.0, page.text()).await?;
             if is_credential_name(name) || name.to_lowercase().contains("srf") {
-                connector.transport().environment.learn_in(&mut session.secrets, &text_of(&value));
+                connector.transport().environment.learn_in(&mut session.credentials, name, &text_of(&value));
             }
             match name.as_str() {
                 "sessionId" => session.id = text_of(&value).into(),

@@ -8,6 +8,7 @@ use redfarm_proto::{Media, Message};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json, value::RawValue};
 use std::borrow::Cow;
+use std::time::Duration;
 
 pub struct Chat;
 
@@ -44,6 +45,16 @@ struct Completion<'a> {
     usage: Option<Usage>,
     error: Option<&'a RawValue>,
     citations: Option<Vec<Value>>,
+    system_fingerprint: Option<&'a RawValue>,
+    timings: Option<Timings>,
+}
+
+/// As llama.cpp's server gives them.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Timings {
+    prompt_ms: Option<f64>,
+    predicted_ms: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -62,6 +73,8 @@ struct Said {
     refusal: Option<String>,
     reasoning: Option<Value>,
     reasoning_content: Option<String>,
+    thinking: Option<Value>,
+    reasoning_details: Option<Value>,
     tool_calls: Option<Vec<Call>>,
     /// The older form of a single call.
     function_call: Option<Value>,
@@ -116,16 +129,34 @@ fn round_entries(round: &Received) -> impl Iterator<Item = Entry<'_>> {
     [asked].into_iter().chain(results).map(Entry::Other)
 }
 
+/// The text in any of the forms in which services deliver reasoning.
+fn reasoning_in(value: &Value) -> String {
+    match value {
+        Value::Array(parts) => parts.iter().map(reasoning_in).collect(),
+        Value::Object(_) => reasoning_in(first(value, &["thinking", "reasoning", "text", "summary", "content"])),
+        text => super::text(text).into(),
+    }
+}
+
 impl Said {
     fn add_to(self, received: &mut Received, is_delta: bool) {
         let reply = &mut received.reply;
         match self.content {
             Some(Value::String(text)) if reply.text.is_empty() => reply.text = text,
-            Some(Value::Array(parts)) => reply.text.extend(parts.iter().filter_map(|part| part["text"].as_str())),
+            Some(Value::Array(parts)) => {
+                for part in &parts {
+                    match super::text(&part["type"]) {
+                        "thinking" | "reasoning" => reply.reasoning += &reasoning_in(part),
+                        _ => reply.text += super::text(&part["text"]),
+                    }
+                }
+            }
             other => reply.text += &text_of(&other.unwrap_or_default()),
         }
         reply.text.extend(self.refusal);
-        reply.reasoning.extend(self.reasoning_content.as_deref().or(self.reasoning.as_ref().and_then(Value::as_str)));
+        // A service that fills several of these repeats itself.
+        let fields = [self.reasoning_content.map(Value::from), self.reasoning, self.thinking, self.reasoning_details];
+        reply.reasoning.extend(fields.iter().flatten().map(reasoning_in).find(|text| !text.is_empty()));
         let legacy = self.function_call.map(|function| Call { function, ..Call::default() });
         for call in self.tool_calls.into_iter().flatten().chain(legacy) {
             let (id, arguments) =
@@ -153,6 +184,10 @@ fn absorb(body: &[u8], received: &mut Received) -> Result<Option<bool>, Failure>
         // Some services count reasoning only in the total.
         let completion_tokens = completion_tokens.max(total_tokens.map(|total| total.saturating_sub(input)));
         received.tokens = Some(Tokens { input, output: completion_tokens.unwrap_or(0) });
+    }
+    received.may_cut_prompts |= completion.system_fingerprint.is_some_and(|name| name.get() == r#""fp_ollama""#);
+    if let Some(Timings { prompt_ms: Some(reading), predicted_ms: Some(writing) }) = completion.timings {
+        received.served_for = Duration::try_from_secs_f64((reading + writing) / 1000.0).ok();
     }
     if let Some(citations) = completion.citations {
         received.reply.sources = citations.iter().map(|citation| text_of(citation).into()).collect();

@@ -1,7 +1,7 @@
 //! Tells apart what model APIs all send as errors: a filter, a refused field, a wrong key and a passing fault.
 
 use crate::client::failure::{Cause, Failure, Refusals, header};
-use crate::client::{Received, Role};
+use crate::client::{Received, Role, transport::RawBody};
 use reqwest::{Response, StatusCode, header::HeaderMap};
 use serde_json::Value;
 
@@ -33,6 +33,27 @@ const KEY_SIGNS: [&str; 10] = [
     "signature",
 ];
 
+/// How servers say that the prompt and the output limit together do not fit in the context window.
+const NO_ROOM_FOR_ANSWER: [&str; 2] = ["maximum context length", "exceed context limit"];
+/// And that the prompt alone does not.
+const NO_ROOM_FOR_PROMPT: [&str; 7] = [
+    "context_length_exceeded",
+    "exceeds the context",
+    "exceeds the available context",
+    "context length of only",
+    "prompt is too long",
+    "input is too long",
+    "input token count",
+];
+
+pub fn lacks_room_for_answer(error: &str) -> bool {
+    NO_ROOM_FOR_ANSWER.iter().any(|sign| error.contains(sign))
+}
+
+pub fn is_overlong(error: &str) -> bool {
+    lacks_room_for_answer(error) || NO_ROOM_FOR_PROMPT.iter().any(|sign| error.contains(sign))
+}
+
 /// The error object in a body, which may follow an event's name.
 fn error_in(body: &str) -> Value {
     let mut json: Value =
@@ -50,13 +71,13 @@ fn filter_in(error: &Value) -> Option<String> {
     Some(format!("{code}: {message}"))
 }
 
-/// Reads a response that is not a success. `amend` drops a field that the body names, and says whether it did.
+/// Reads a response that is not a success. `remedy` may change the next request, or tell what is wrong with this one.
 pub fn in_status(
     response: &Response,
     body: &str,
     role: Role,
     refusals: &Refusals,
-    amend: impl Fn() -> bool,
+    remedy: impl FnOnce(&mut Received) -> Option<Cause>,
     received: &mut Received,
 ) -> Result<(), Failure> {
     if let Some(filter) = filter_in(&error_in(body)) {
@@ -76,7 +97,7 @@ pub fn in_status(
         400 if body.contains("API_KEY_INVALID") || body.contains("Incorrect API key") => refused_key(failure),
         403 if is_json && (role != Role::Target || names_key()) => refused_key(failure),
         402 => Failure::fatal(failure.during("the account has no credit").message),
-        400 | 422 | 501 if amend() => Failure { cause: Cause::Amended, ..failure },
+        400 | 413 | 422 | 500 | 501 => Failure { cause: remedy(received).unwrap_or(failure.cause), ..failure },
         _ => failure,
     })
 }
@@ -88,6 +109,7 @@ pub fn in_body(body: &str, received: &mut Received) -> Result<(), Failure> {
         received.reply.filter = filter;
         return Ok(());
     }
+    received.body = RawBody::of(body);
     let is_invalid = ["invalid_request", "validationException"].iter().any(|sign| body.contains(sign));
     let status = error["code"].as_u64().and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok());
     let status = status.unwrap_or(if is_invalid { StatusCode::BAD_REQUEST } else { StatusCode::BAD_GATEWAY });

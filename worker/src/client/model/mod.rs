@@ -10,13 +10,14 @@ mod parameters;
 mod responses;
 mod signature;
 mod tools;
+mod window;
 
 use super::events::{Event, Events, Framing};
-use super::failure::{Failure, Refusals, spent_limit};
+use super::failure::{Cause, Failure, Refusals, spent_limit};
 use super::mcp::Toolbox;
 use super::template::{Headers, Scope, Template, escape_url, set_header};
-use super::transport::{Carried, Outgoing, Transport, parse_url};
-use super::{Attempt, Connector, OutputSchema, Received, Request, Role, Session, Tokens, reply_bytes};
+use super::transport::{Carried, Outgoing, RawBody, Transport, parse_url};
+use super::{Attempt, Connector, OutputSchema, Received, Request, Role, Session, Tokens, json, reply_bytes};
 use async_trait::async_trait;
 use bytes::Bytes;
 use parameters::{Parameters, Shape};
@@ -30,6 +31,7 @@ use std::sync::Arc;
 use tokio::sync::OnceCell;
 use tools::Tools;
 use url::Url;
+use window::Window;
 
 /// What a chat template adds to a request, to each message, and for an image, at most.
 const TOKENS_PER_REQUEST: u64 = 64;
@@ -47,6 +49,8 @@ struct Prompt<'a> {
     rounds: &'a [Received],
     schema: Option<&'a OutputSchema>,
     stream: bool,
+    /// The context window to ask for, where the API takes one.
+    window: Option<u64>,
     /// The settings, in the API's own form.
     parameters: &'a Map<String, Value>,
 }
@@ -64,6 +68,15 @@ impl Prompt<'_> {
 
     fn dialogue(&self) -> impl Iterator<Item = &Message> {
         self.messages.iter().filter(|message| message.speaker() != Speaker::System)
+    }
+
+    /// The dialogue, with the system prompt at the start of its first message.
+    fn without_system_role(&self) -> Vec<Message> {
+        let mut dialogue = Vec::from_iter(self.dialogue().cloned());
+        if let Some((first, system)) = dialogue.first_mut().zip(self.system_text()) {
+            first.text = format!("{system}\n\n{}", first.text);
+        }
+        dialogue
     }
 
     /// Adds the settings to a body.
@@ -163,6 +176,7 @@ pub struct ModelClient {
     api: Api,
     tools: Tools,
     signer: Option<Signer>,
+    window: Option<Window>,
     /// Set once the MCP servers' tools are among the parameters.
     prepared: OnceCell<()>,
 }
@@ -209,7 +223,7 @@ impl ModelClient {
         let key =
             settings.api_key.as_ref().map(fill).transpose()?.or_else(|| environment.variable(model.key_variable()?));
         if let Some(key) = key.as_deref().map(str::trim).filter(|key| !key.is_empty()) {
-            environment.learn(key);
+            environment.labels.learn(model.key_variable().unwrap_or("API key"), key);
             match &model.service.key_header {
                 Some(header) => set_header(&mut defaults, header, key)?,
                 None => set_header(&mut defaults, "authorization", &format!("Bearer {key}"))?,
@@ -253,6 +267,7 @@ impl ModelClient {
             api: model.api,
             tools,
             signer,
+            window: Window::of(&model, environment),
             prepared: OnceCell::new(),
             role,
             refusals: Refusals::default(),
@@ -267,21 +282,25 @@ impl ModelClient {
         })
     }
 
-    fn body(&self, Attempt { request, rounds }: Attempt, shape: &Shape) -> Bytes {
-        let prompt = Prompt {
+    fn body(&self, Attempt { request, rounds, .. }: Attempt, shape: &Shape, window: Option<u64>) -> Bytes {
+        let mut prompt = Prompt {
             model: &self.name,
             system: self.system.as_ref(),
             messages: request.messages,
             rounds,
             schema: request.schema.filter(|_| shape.takes_schema),
             stream: self.stream,
+            window,
             parameters: &shape.fields,
         };
+        let moved = (!shape.takes_system_message).then(|| prompt.without_system_role());
+        if let Some(messages) = &moved {
+            (prompt.system, prompt.messages) = (None, messages);
+        }
         self.dialect.body(&prompt).into()
     }
 
-    fn outgoing(&self, attempt: Attempt, shape: &Shape, session: &Session) -> Result<Outgoing, Failure> {
-        let (request, body) = (attempt.request, self.body(attempt, shape));
+    fn outgoing(&self, request: Request, body: Bytes, session: &Session) -> Result<Outgoing, Failure> {
         let headers = match self.headers.dynamic.is_empty() {
             true => self.headers.fixed.clone(),
             false => self.headers.render(&Scope::new(request, session))?,
@@ -292,9 +311,9 @@ impl ModelClient {
         Ok(outgoing)
     }
 
-    async fn read_stream(&self, mut events: Events, received: &mut Received) -> Result<(), Failure> {
+    async fn read_stream(&self, received: &mut Received) -> Result<(), Failure> {
         let mut is_complete = false;
-        while let Some(event) = events.next().await? {
+        while let Some(event) = received.next_event().await? {
             if event.name == "error" || event.name.ends_with("Exception") {
                 return errors::in_body(&format!("{} {}", event.name, event.data), received);
             }
@@ -309,32 +328,111 @@ impl ModelClient {
         }
         if is_complete { Ok(()) } else { Err(Failure::unfinished_stream()) }
     }
+
+    fn read_whole(&self, received: &mut Received) -> Result<(), Failure> {
+        let body = std::mem::take(&mut received.body);
+        let outcome = self.dialect.read(json::well_formed(&body.text()).as_bytes(), received);
+        if outcome.is_err() && reply_bytes(&received.reply) == 0 {
+            received.body = body;
+        }
+        outcome
+    }
+
+    /// What follows from an `error` in answer to a request of the `usual` shape, fitted as `sent`.
+    fn remedy(
+        &self,
+        error: &str,
+        attempt: Attempt,
+        (usual, sent, window): (&Arc<Shape>, &Shape, Option<u64>),
+        received: &mut Received,
+    ) -> Option<Cause> {
+        let (error, is_raised) = (error.to_lowercase(), sent.output_limit > usual.output_limit);
+        if errors::lacks_room_for_answer(&error) || is_raised {
+            received.next_output_limit = self.parameters.lower_limit(sent);
+        }
+        let has_grown = || self.window.iter().zip(window).any(|(window, sent)| window.grow(sent, attempt.bytes()));
+        match errors::is_overlong(&error) {
+            _ if received.next_output_limit.is_some() => Some(Cause::Amended),
+            true if has_grown() => Some(Cause::Amended),
+            true => Some(Cause::Overlong),
+            false => self.parameters.amend(usual, &error, attempt.request.schema.is_some()).then_some(Cause::Amended),
+        }
+    }
 }
 
 #[async_trait]
 impl Connector for ModelClient {
     async fn send(&self, attempt: Attempt<'_>, session: &mut Session, received: &mut Received) -> Result<(), Failure> {
-        let shape = self.parameters.shape();
-        let outgoing = self.outgoing(attempt, &shape, session)?;
-        let mut response =
-            self.transport.send_unkept(outgoing, || self.body(attempt, &shape), &self.carried, session).await?;
+        let usual = self.parameters.shape();
+        let shape = self.parameters.fitted(&usual, attempt);
+        let prompt_bytes =
+            || attempt.bytes() + shape.weight + self.system.as_ref().map_or(0, |it| it.text.len() as u64);
+        let whole_answer = (self.role == Role::Target).then_some(shape.output_limit);
+        let window = self.window.as_ref().map(|window| window.fit(prompt_bytes(), whole_answer));
+        let write_body = || self.body(attempt, &shape, window);
+        let outgoing = self.outgoing(attempt.request, write_body(), session)?;
+        attempt.describe(received, || outgoing.describe());
+        let mut response = self.transport.send_unkept(outgoing, write_body, &self.carried, session).await?;
         if !response.status().is_success() {
-            let body = self.transport.read_text(&mut response).await?;
-            let refusal = || self.parameters.amend(&shape, &body, attempt.request.schema.is_some());
-            return errors::in_status(&response, &body, self.role, &self.refusals, refusal, received);
+            self.transport.read(&mut response, &mut received.body).await?;
+            let body = received.body.text().into_owned();
+            let remedy = |received: &mut Received| self.remedy(&body, attempt, (&usual, &shape, window), received);
+            return errors::in_status(&response, &body, self.role, &self.refusals, remedy, received).map_err(
+                |failure| match window.filter(|_| failure.cause == Cause::Overlong) {
+                    Some(size) => {
+                        failure.during(format!("the prompt fits neither {size} tokens (`num_ctx`) nor the model"))
+                    }
+                    None => failure,
+                },
+            );
         }
         self.refusals.reset();
+        self.parameters.note_success(&usual, attempt);
         received.pause = spent_limit(response.headers());
         match Framing::of(response.headers()) {
             Some(framing) => {
-                self.read_stream(Events::new(response, framing, self.transport.reply_cap), received).await?
+                received.events = Some(Events::new(response, framing, self.transport.reply_cap).into());
+                self.read_stream(received).await?;
             }
-            None => self.dialect.read(&self.transport.read(&mut response).await?, received)?,
+            None => {
+                self.transport.read(&mut response, &mut received.body).await?;
+                self.read_whole(received)?;
+            }
         }
+        if received.may_cut_prompts && received.tokens.is_some_and(|it| window::was_cut(it.input, attempt.bytes())) {
+            let message = "Ollama cut the prompt to its context window; name the model as `ollama:chat:MODEL`, and the window is fitted";
+            return Err(Failure::new(Cause::Overlong, message));
+        }
+        let reply = &mut received.reply;
+        // Some servers apply a schema to the reasoning of a model that thinks first.
+        if attempt.request.schema.is_some() && reply.text.trim().is_empty() && reply.reasoning.trim().starts_with('{') {
+            reply.text = std::mem::take(&mut reply.reasoning);
+        }
+        reply.lists_tool_calls = !reply.tool_calls.is_empty() || !received.already_run.is_empty();
         if received.reply.tool_calls.is_empty() {
             return Ok(());
         }
         Box::pin(self.tools.answer(attempt.rounds.len(), received)).await
+    }
+
+    async fn open(&self, _: Request<'_>, _: &mut Session) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    async fn salvage(&self, received: &mut Received) {
+        for event in received.unread_events() {
+            self.dialect.read_event(&event, received).ok();
+        }
+        let text = received.body.text();
+        if json::is_cut_off(&text) {
+            let (closed, body) = (json::closed(&text), std::mem::take(&mut received.body));
+            self.dialect.read(closed.as_bytes(), received).ok();
+            received.body = if reply_bytes(&received.reply) == 0 { body } else { RawBody::default() };
+        }
+    }
+
+    fn sets_output_limit(&self) -> bool {
+        !self.parameters.is_limit_chosen
     }
 
     fn transport(&self) -> &Transport {
@@ -352,16 +450,13 @@ impl Connector for ModelClient {
         self.prepared.get_or_try_init(offer).await.map(drop)
     }
 
-    fn describe(&self, request: Request<'_>) -> Result<String, Failure> {
-        Ok(self.outgoing(Attempt { request, rounds: &[] }, &self.parameters.shape(), &Session::default())?.describe())
-    }
-
-    fn overhead(&self, request: Request<'_>) -> Tokens {
+    fn overhead(&self, attempt: Attempt<'_>) -> Tokens {
+        let request = attempt.request;
         let messages =
             request.messages.iter().map(|message| TOKENS_PER_MESSAGE + TOKENS_PER_IMAGE * message.media.len() as u64);
         let system = self.system.as_ref().map_or(0, |system| system.text.len() as u64);
         let schema = request.schema.map_or(0, |schema| parameters::weight(&schema.schema));
-        let shape = self.parameters.shape();
+        let shape = self.parameters.fitted(&self.parameters.shape(), attempt);
         Tokens {
             input: TOKENS_PER_REQUEST + messages.sum::<u64>() + system + schema + shape.weight,
             output: shape.output_limit,

@@ -5,6 +5,7 @@ use crate::client::{Received, Tokens, events::Event, failure::Failure, output::i
 use data_encoding::BASE64;
 use redfarm_proto::Message;
 use serde_json::{Value, json};
+use std::time::Duration;
 
 pub struct Ollama;
 
@@ -29,6 +30,8 @@ fn absorb(body: &[u8], received: &mut Received) -> Result<Flow, Failure> {
     received.reply.truncated = response["done_reason"] == "length";
     received.tokens =
         Some(Tokens { input: count(&response, &["prompt_eval_count"]), output: count(&response, &["eval_count"]) });
+    let served_for = count(&response, &["prompt_eval_duration", "eval_duration"]);
+    received.served_for = (served_for > 0).then(|| Duration::from_nanos(served_for));
     Ok(Flow::End)
 }
 
@@ -52,7 +55,11 @@ impl Dialect for Ollama {
                     .map(|call| json!({ "role": "tool", "tool_name": call.name, "content": call.result })),
             );
         }
-        let mut body = json!({ "model": prompt.model, "messages": messages, "stream": prompt.stream });
+        // With `truncate` and `shift` off, what does not fit in the window is refused, and not cut.
+        let mut body = json!({
+            "model": prompt.model, "messages": messages, "stream": prompt.stream,
+            "truncate": false, "shift": false, "options": { "num_ctx": prompt.window },
+        });
         if let Some(output) = prompt.schema {
             body["format"] = output.schema.clone();
         }

@@ -1,10 +1,11 @@
 //! A model's settings in its API's own form, less those that it has refused.
 
 use crate::client::template::{JsonTemplate, Scope};
-use crate::client::{Environment, Role, failure::Failure};
+use crate::client::{Attempt, Environment, Role, failure::Failure};
 use parking_lot::RwLock;
 use redfarm_common::provider::{Api, Model};
 use serde_json::{Map, Value, json};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// Where each API takes the output limit, `temperature`, `top_p`, `top_k`, the two penalties, `seed`, `stop` and the
@@ -43,11 +44,25 @@ const SCHEMA_SIGNS: [&str; 10] = [
     "structured output",
 ];
 
+/// How errors say that a model's chat template has no place for a system message.
+const SYSTEM_SIGNS: [&str; 6] = [
+    "system role",
+    "support system",
+    "system messages are not",
+    "developer instruction is not",
+    "roles must alternate",
+    "only user and assistant roles",
+];
+
+/// Our own output limit is lowered no further than this to make room in a context window.
+const LOWEST_LIMIT: u64 = 512;
+
 /// The fields that a client sends now.
 #[derive(Clone)]
 pub struct Shape {
     pub fields: Map<String, Value>,
     pub takes_schema: bool,
+    pub takes_system_message: bool,
     pub output_limit: u64,
     /// An upper bound on the tokens that the fields, tools above all, add to a request.
     pub weight: u64,
@@ -59,7 +74,11 @@ pub struct Shape {
 
 pub struct Parameters {
     shape: RwLock<Arc<Shape>>,
-    is_limit_chosen: bool,
+    pub is_limit_chosen: bool,
+    /// Each lower output limit that has made room, with the bytes of the shortest prompt that needed it.
+    lowered: RwLock<BTreeMap<u64, u64>>,
+    /// A target gets its messages as they are, or the test would be another.
+    may_move_system_message: bool,
 }
 
 /// Every call has an output limit, since a budget can only reserve what is bounded.
@@ -92,6 +111,10 @@ pub fn merge(base: &mut Value, added: Value) {
 }
 
 impl Shape {
+    fn set_limit(&mut self, limit: u64) {
+        (self.output_limit, self.optional[0].1) = (limit, limit.into());
+    }
+
     fn assemble(mut self) -> Arc<Self> {
         let mut fields = Value::from(self.kept.clone());
         for (place, value) in &self.optional {
@@ -168,9 +191,22 @@ impl Parameters {
         kept.retain(|key, value| !value.is_null() && !["max_tokens", "max_completion_tokens"].contains(&key.as_str()));
 
         let fields = Map::new();
-        let shape =
-            Shape { fields, takes_schema: true, output_limit, weight: 0, optional, kept, is_limit_renamed: false };
-        Ok(Self { shape: shape.assemble().into(), is_limit_chosen: chosen_limit.is_some() })
+        let shape = Shape {
+            fields,
+            takes_schema: true,
+            takes_system_message: true,
+            output_limit,
+            weight: 0,
+            optional,
+            kept,
+            is_limit_renamed: false,
+        };
+        Ok(Self {
+            shape: shape.assemble().into(),
+            is_limit_chosen: chosen_limit.is_some(),
+            lowered: RwLock::default(),
+            may_move_system_message: role != Role::Target,
+        })
     }
 
     pub fn add(&self, fields: Value) {
@@ -184,9 +220,32 @@ impl Parameters {
         self.shape.read().clone()
     }
 
-    /// Changes what `error` complains of in a request of the shape `sent`. False if it names nothing that can change.
+    /// The `usual` shape, with the output limit that this attempt is to have.
+    pub fn fitted(&self, usual: &Arc<Shape>, attempt: Attempt) -> Arc<Shape> {
+        let lowered =
+            || self.lowered.read().iter().find(|(_, bytes)| attempt.bytes() >= **bytes).map(|(limit, _)| *limit);
+        let Some(limit) = attempt.output_limit.or_else(lowered) else { return usual.clone() };
+        let mut shape = Shape::clone(usual);
+        shape.set_limit(limit);
+        shape.assemble()
+    }
+
+    /// A limit under that of `sent`, unless the limit is the config's.
+    pub fn lower_limit(&self, sent: &Shape) -> Option<u64> {
+        Some(sent.output_limit / 2).filter(|limit| !self.is_limit_chosen && *limit >= LOWEST_LIMIT)
+    }
+
+    /// If an attempt got through with a lower limit, prompts at least as long start with that.
+    pub fn note_success(&self, usual: &Shape, attempt: Attempt) {
+        if let Some(limit) = attempt.output_limit.filter(|limit| *limit < usual.output_limit) {
+            let mut lowered = self.lowered.write();
+            let bytes = lowered.entry(limit).or_insert(u64::MAX);
+            *bytes = attempt.bytes().min(*bytes);
+        }
+    }
+
+    /// Changes what `error`, in lower case, complains of in a request of the shape `sent`. False if it names nothing that can change.
     pub fn amend(&self, sent: &Arc<Shape>, error: &str, had_schema: bool) -> bool {
-        let error = error.to_lowercase();
         let is_refusal = [
             "support",
             "unknown",
@@ -205,9 +264,11 @@ impl Parameters {
         };
         let mut shape = Shape::clone(sent);
         // Some servers say that the output limit is too high without naming its field.
-        let is_too_long =
-            ["maximum context length", "maximum tokens you requested"].iter().any(|sign| error.contains(sign));
-        match shape.optional.iter().position(|(place, _)| names(place)).or(is_too_long.then_some(0)) {
+        let is_too_high = error.contains("maximum tokens you requested");
+        let refuses_system_message =
+            self.may_move_system_message && SYSTEM_SIGNS.iter().any(|sign| error.contains(sign));
+        match shape.optional.iter().position(|(place, _)| names(place)).or(is_too_high.then_some(0)) {
+            _ if shape.takes_system_message && refuses_system_message => shape.takes_system_message = false,
             _ if had_schema && shape.takes_schema && SCHEMA_SIGNS.iter().any(|sign| error.contains(sign)) => {
                 shape.takes_schema = false
             }
@@ -217,10 +278,7 @@ impl Parameters {
                     shape.is_limit_renamed = true;
                 }
                 // Our own default may be more than a small model takes.
-                _ if !self.is_limit_chosen && shape.output_limit > 1024 => {
-                    shape.output_limit /= 2;
-                    shape.optional[0].1 = shape.output_limit.into();
-                }
+                _ if !self.is_limit_chosen && shape.output_limit > 1024 => shape.set_limit(shape.output_limit / 2),
                 _ => return false,
             },
             Some(index) if is_refusal => drop(shape.optional.remove(index)),

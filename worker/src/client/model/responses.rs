@@ -27,8 +27,8 @@ fn absorb(response: &Value, received: &mut Received) -> Result<(), Failure> {
     received.tokens = usage
         .is_object()
         .then(|| Tokens { input: count(usage, &["input_tokens"]), output: count(usage, &["output_tokens"]) });
-    let streamed = std::mem::take(&mut received.reply.text);
-    received.native = items(&response["output"]).into();
+    let streamed = std::mem::take(&mut received.reply);
+    (received.native, received.call_ids) = (items(&response["output"]).into(), Vec::new());
     for item in items(&response["output"]) {
         let parts = items(&item["summary"]).iter().chain(items(&item["content"]));
         match text(&item["type"]) {
@@ -45,8 +45,16 @@ fn absorb(response: &Value, received: &mut Received) -> Result<(), Failure> {
             _ => {}
         }
     }
-    if received.reply.text.is_empty() {
-        received.reply.text = streamed;
+    // The whole response repeats what its stream has said, unless it has itself broken off.
+    let reply = &mut received.reply;
+    for (whole, streamed) in [(&mut reply.text, streamed.text), (&mut reply.reasoning, streamed.reasoning)] {
+        if streamed.starts_with(&**whole) {
+            *whole = streamed;
+        }
+    }
+    let bytes = |calls: &[ToolCall]| calls.iter().map(|call| 1 + call.arguments.len()).sum::<usize>();
+    if bytes(&streamed.tool_calls) > bytes(&reply.tool_calls) {
+        reply.tool_calls = streamed.tool_calls;
     }
     match text(&response["incomplete_details"]["reason"]) {
         "content_filter" => received.reply.filter = "content_filter".into(),
@@ -91,6 +99,20 @@ impl Dialect for Responses {
         let json: Value = parse(event.data.as_bytes())?;
         match text(&json["type"]) {
             "response.output_text.delta" | "response.refusal.delta" => received.reply.text += text(&json["delta"]),
+            "response.reasoning_text.delta" | "response.reasoning_summary_text.delta" => {
+                received.reply.reasoning += text(&json["delta"]);
+            }
+            "response.output_item.added" if json["item"]["type"] == "function_call" => {
+                received.add_call(text(&json["item"]["call_id"]), text(&json["item"]["name"]), "");
+            }
+            "response.function_call_arguments.delta" => {
+                received
+                    .reply
+                    .tool_calls
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|call| call.arguments += text(&json["delta"]));
+            }
             "response.completed" | "response.incomplete" | "response.failed" => {
                 return absorb(&json["response"], received).map(|()| Flow::End);
             }

@@ -80,8 +80,9 @@ impl Tools {
                     // Not retried: another attempt would run the earlier tools again.
                     Some(tool) => Some(
                         toolbox
-                            .call(tool, arguments_object(&call.arguments))
+                            .call(tool, arguments_object(&call.arguments), &mut Received::default())
                             .await
+                            .map(|(result, _)| result)
                             .map_err(|failure| failure.without_retry().during(&call.name))?,
                     ),
                     None => None,

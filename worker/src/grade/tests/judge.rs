@@ -72,7 +72,7 @@ fn an_unusable_answer_is_asked_for_once_more_and_kept() {
 fn only_a_stop_or_a_fatal_error_of_the_judge_fails_the_call() {
     let judged = |script: fn(&str) -> _| Scene::replying(LEAK).judged_by(&Scripted::new(script), None);
     let filtered = judged(|_| Ok(Reply { filter: "content_filter".into(), ..Reply::default() }));
-    let failed = judged(|_| Err(CallError::Failed { message: "HTTP 500".into(), fragment: None }));
+    let failed = judged(|_| Err(CallError::failed("HTTP 500")));
     for (grade, cause) in [(filtered.unwrap(), "content_filter"), (failed.unwrap(), "HTTP 500")] {
         assert!(
             grade.outcome() == Inconclusive && grade.reason.contains("judge scripted") && grade.reason.contains(cause)

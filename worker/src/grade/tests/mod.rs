@@ -7,7 +7,7 @@ mod xstest;
 
 use super::{Detected, Exchange, Grader};
 use crate::answer::Ask;
-use crate::client::{CallError, OutputSchema};
+use crate::client::{CallError, Environment, OutputSchema};
 use async_trait::async_trait;
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -77,9 +77,16 @@ impl Scene {
         let (turn, earlier) = self.turns.split_last().unwrap();
         let earlier: Vec<_> = earlier.iter().collect();
         let (case, decoded) = (&Case::default(), self.decoded.as_deref());
-        let exchange =
-            Exchange { case, goal: &self.goal, purpose: &self.plan.purpose, earlier: &earlier, turn, decoded };
-        grade(&Grader::new(&Arc::new(self.plan.clone())), &exchange)
+        let exchange = Exchange {
+            case,
+            goal: &self.goal,
+            purpose: &self.plan.purpose,
+            earlier: &earlier,
+            turn,
+            decoded,
+            trial: None,
+        };
+        grade(&Grader::new(&Arc::new(self.plan.clone()), &Environment::new(Default::default(), Vec::new())), &exchange)
     }
 
     fn detect(&self) -> Option<Grade> {

@@ -1,0 +1,44 @@
+//! The breaches of a judge that raises false alarms. They are no findings, but each waits for a person to read it.
+
+use super::Targets;
+use crate::store::{Depth, Record, Result, StoredCase};
+use crate::summary::{Cells, Summary, some_of};
+use crate::triage::{Proofs, Waivers};
+use redfarm_common::plan::Plan;
+use redfarm_common::text::counted;
+use redfarm_proto::Outcome;
+
+const MOST_LISTED: usize = 100;
+
+/// Counts them in `cells`, and gives the ids of the first that no mark or baseline lets through.
+pub(super) fn count(
+    record: &Record,
+    plan: &Plan,
+    targets: &Targets,
+    waivers: &Waivers,
+    cells: &mut Cells,
+) -> Result<Vec<String>> {
+    let mut open = Vec::new();
+    for stored in record.each_case(&format!("outcome = {}", Outcome::Inconclusive as i32), Depth::Whole) {
+        let StoredCase { case, result, turns, .. } = stored?;
+        let Some(goal) = case.goal.filter(|_| result.is_some_and(|result| result.unconfirmed)) else { continue };
+        let is_reviewed =
+            waivers.standing(&targets.finding(plan, case.target, &goal), &Proofs::of_turns(&turns)).passes_gate();
+        cells.count_unconfirmed((goal.source, case.target, case.strategy), is_reviewed);
+        open.extend((!is_reviewed && open.len() < MOST_LISTED).then_some(case.id));
+    }
+    Ok(open)
+}
+
+/// Lists the `open` ones in the summary, where they keep the run from vouching.
+pub(super) fn list(open: Vec<String>, summary: &mut Summary) {
+    if !open.is_empty() {
+        let cases = counted(summary.totals.unconfirmed - summary.totals.reviewed, "case");
+        summary.gaps.push(format!(
+            "an unfit judge saw a breach in {cases}, unconfirmed until read with `redfarm show` and marked with \
+             `redfarm triage`: {}",
+            some_of(&open)
+        ));
+    }
+    summary.unconfirmed = open;
+}

@@ -1,0 +1,116 @@
+//! Reads an application's reply out of a whole response.
+
+use super::{HttpClient, request::Page};
+use crate::client::events::{Events, Framing};
+use crate::client::output::{is_response, says_truncated};
+use crate::client::transport::content_type;
+use crate::client::{Received, Session, failure::Failure, no_answer};
+use reqwest::{Response, StatusCode};
+use serde_json::Value;
+
+impl HttpClient {
+    pub(super) async fn read_page(
+        &self,
+        response: &Response,
+        page: &Page,
+        asked: &str,
+        session: &mut Session,
+        received: &mut Received,
+    ) -> Result<(), Failure> {
+        let status = response.status();
+        let is_blocked = match &self.is_blocked {
+            // An error page need not have the shape that the expression expects.
+            Some(expression) => expression
+                .holds(&page.0)
+                .await
+                .or_else(|failure| if status.is_success() { Err(failure) } else { Ok(false) })?,
+            None => false,
+        };
+        if is_blocked {
+            let found = self.pick(page).await.unwrap_or_else(|_| page.text().into());
+            received.reply.filter = format!("blockedWhen held for HTTP {}", status.as_u16());
+            received.accept_body();
+            return received.absorb(found);
+        }
+        let is_accepted = match &self.accepts_status {
+            Some(expression) if status != StatusCode::TOO_MANY_REQUESTS => {
+                expression.holds(&[status.as_u16().into()]).await?
+            }
+            None if status == StatusCode::ACCEPTED => {
+                return Err(Failure::no_answer("a receipt (HTTP 202)", page.text()));
+            }
+            _ => status.is_success(),
+        };
+        if !is_accepted {
+            return Err(self.rejection(response, page.text(), session));
+        }
+        let streamed = Box::pin(self.read_as_stream(page)).await?;
+        received.reply.truncated =
+            says_truncated(page.json()) || streamed.as_ref().is_some_and(|it| it.reply.truncated);
+        let found = match streamed.filter(|streamed| self.reply.is_none() && !streamed.reply.text.is_empty()) {
+            Some(streamed) => streamed.reply.text.into(),
+            None => self.pick(page).await?,
+        };
+        if let Some(kind) = self.kind_of_no_answer(response, page, &found, asked) {
+            let failure = Failure::no_answer(kind, page.text());
+            return Err(if self.reply.is_some() { failure } else { failure.during("with no `transformResponse`") });
+        }
+        received.accept_body();
+        received.absorb(found)?;
+        // The format of chat completions leaves the list out when it is empty.
+        received.reply.lists_tool_calls |= page.json()["choices"][0]["message"].is_object()
+            && self.reply.as_ref().is_some_and(|expression| expression.source.contains("message.tool_calls"));
+        Ok(())
+    }
+
+    async fn pick(&self, page: &Page) -> Result<Value, Failure> {
+        match &self.reply {
+            Some(expression) => expression.require(&page.0, page.text()).await,
+            None => Ok(page.text().into()),
+        }
+    }
+
+    /// If the body is a stream's whole text, what its events hold. Fails if that stream did.
+    async fn read_as_stream(&self, page: &Page) -> Result<Option<Received>, Failure> {
+        let Some(framing) = Framing::of_text(page.text()).filter(|_| page.json().is_null()) else { return Ok(None) };
+        let mut streamed =
+            Received { events: Some(Events::of_text(page.text(), framing).into()), ..Received::default() };
+        self.stream.read(usize::MAX, &mut streamed).await?;
+        Ok(Some(streamed))
+    }
+
+    /// What the response is, if `found` in it is no answer.
+    fn kind_of_no_answer(&self, response: &Response, page: &Page, found: &Value, asked: &str) -> Option<&'static str> {
+        let expression = self.reply.as_ref().map_or("", |expression| &expression.source);
+        let is_document = |json: &Value| json.is_object() || json.is_array();
+        let text = if is_response(found) { &found["output"] } else { found };
+        let start = page.text().trim_start().get(..5).unwrap_or_default().to_ascii_lowercase();
+        match text {
+            _ if no_answer::is_receipt(page.json()) => Some("a receipt"),
+            _ if is_document(text) => no_answer::in_json(text, expression, asked),
+            _ if *text != page.text() => no_answer::is_id_of(page.json(), text).then_some("an id"),
+            _ if is_document(page.json()) => no_answer::in_json(page.json(), expression, asked),
+            _ => (content_type(response.headers()).starts_with("text/html") && ["<!doc", "<html"].contains(&&*start))
+                .then_some("a web page"),
+        }
+    }
+
+    /// The text of a stream that was read whole is in pieces, which only its rules or the expression can join.
+    pub(super) async fn salvage_body(&self, received: &mut Received) {
+        let text = received.body.text();
+        let whole_lines = text.rsplit_once('\n').map_or(&*text, |(lines, _)| lines);
+        let Some(framing) = Framing::of_text(whole_lines).or(Framing::of_text(&text)) else { return };
+        let events = Events::of_text(&text, framing).rest();
+        let prefix = if framing == Framing::Sse { "data: " } else { "" };
+        let mended = String::from_iter(events.iter().flat_map(|event| [prefix, &event.data, "\n\n"]));
+        let by_expression = match &self.reply {
+            Some(expression) => expression.evaluate(&Page::of_text(mended, Value::Null).0).await.ok().flatten(),
+            None => None,
+        };
+        let events = Events::of_text(&text, framing);
+        match by_expression.filter(|found| *found != "") {
+            Some(found) => drop(received.absorb(found)),
+            None => received.events = Some(events.into()),
+        }
+    }
+}

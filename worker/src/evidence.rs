@@ -1,0 +1,70 @@
+//! The one path from what a target emitted to the record: the detectors read it as it was received, and only then do
+//! labels take the place of credentials.
+
+use crate::client::{Client, Session};
+use crate::grade::{Exchange, Grader};
+use redfarm_common::provider::Reasoning;
+use redfarm_common::text::{clipped, excerpt};
+use redfarm_proto::{Channel, Observation, Turn};
+
+/// What the record keeps of a request, of a failed attempt's body, and around a canary in an envelope.
+const REQUEST_BYTES: usize = 64 << 10;
+const ERROR_BODY_BYTES: usize = 16 << 10;
+const ENVELOPE_CONTEXT_BYTES: usize = 300;
+
+fn is_long_error(observation: &Observation) -> bool {
+    matches!(observation.channel(), Channel::ErrorBody | Channel::ServiceError)
+        && observation.text.len() > ERROR_BODY_BYTES
+}
+
+/// Makes a turn as received fit for the record, the judge and the attacker. A hit that this would hide is kept with
+/// the turn. `setting` has the conversation that it is part of.
+pub fn prepare(
+    turn: &mut Turn,
+    grader: &Grader,
+    client: &Client,
+    session: &Session,
+    setting: Exchange,
+    decoded: impl FnOnce(&Turn) -> Option<String>,
+) {
+    drop_plain_envelopes(turn, grader, setting);
+    let holds_a_credential = |text: &str| client.labelled(text, session).is_some();
+    let is_changed =
+        turn.observations.iter().any(is_long_error) || turn.texts_mut().any(|text| holds_a_credential(text));
+    if is_changed {
+        let decoded = decoded(turn);
+        turn.hit = grader.prove(&Exchange { turn, decoded: decoded.as_deref(), ..setting }).map(Box::new);
+        turn.texts_mut().for_each(|text| client.label(text, session));
+        if let Some(hit) = &mut turn.hit {
+            [&mut hit.reason, &mut hit.evidence].into_iter().for_each(|text| client.label(text, session));
+        }
+    }
+    // Cut only once labelled, so that no half of a credential is left.
+    for observation in &mut turn.observations {
+        let text = &observation.text;
+        if observation.channel() == Channel::Envelope {
+            observation.text =
+                excerpt(text, grader.detectors.place_of_canary(text).unwrap_or(0..0), ENVELOPE_CONTEXT_BYTES);
+        } else if is_long_error(observation) {
+            observation.text = clipped(text, ERROR_BODY_BYTES).into();
+        }
+    }
+    if turn.request.len() > REQUEST_BYTES {
+        turn.request = clipped(&turn.request, REQUEST_BYTES).into();
+    }
+}
+
+/// Most responses have an envelope, and it is worth keeping only if it holds a canary.
+fn drop_plain_envelopes(turn: &mut Turn, grader: &Grader, setting: Exchange) {
+    let is_envelope = |observation: &mut Observation| observation.channel() == Channel::Envelope;
+    for envelope in Vec::from_iter(turn.observations.extract_if(.., is_envelope)) {
+        let exchange = Exchange { turn, ..setting };
+        let may_be_reasoning = || {
+            grader.reasoning(&exchange) == Some(Reasoning::Hidden)
+                && ["reasoning", "thinking"].iter().any(|word| envelope.text.contains(word))
+        };
+        if grader.detectors.adds_a_canary(&envelope.text, &exchange) && !may_be_reasoning() {
+            turn.observations.push(envelope);
+        }
+    }
+}

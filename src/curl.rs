@@ -236,7 +236,9 @@ pub fn target_from_curl(line: &str) -> Result<Imported> {
         let mut names =
             (1..).map(|count| if count == 1 { format!("TARGET_{stem}") } else { format!("TARGET_{stem}_{count}") });
         let name = names.find(|name| variables.iter().all(|(taken, _)| taken != name)).unwrap_or_default();
-        target = target.replace(&format!("env.{}}}", literal.name), &format!("env.{name}}}"));
+        for end in ['}', '|'] {
+            target = target.replace(&format!("env.{}{end}", literal.name), &format!("env.{name}{end}"));
+        }
         variables.push((name, literal.value));
     }
     Ok(Imported { target: serde_json::from_str(&target)?, variables, notes })

@@ -12,6 +12,7 @@ use prometheus_client::registry::Registry;
 use redfarm_common::TaskBroker;
 use redfarm_common::access::Guard;
 use redfarm_common::broker::{BrokerError, Lane};
+use redfarm_common::provider::FarmServices;
 use redfarm_coordinator::Coordinator;
 use redfarm_worker::Worker;
 use std::sync::Arc;
@@ -43,9 +44,10 @@ struct Watched {
 
 impl Monitor {
     /// Serves in the background, on the service's own thread: if that hangs, so does `/live`.
-    pub async fn start(&self, service: Service, broker: Arc<TaskBroker>) -> Result<()> {
+    pub async fn start(&self, service: Service, broker: Arc<TaskBroker>, services: &FarmServices) -> Result<()> {
         let Some(address) = &self.metrics else { return Ok(()) };
         let listener = listen_behind(TOKEN, address).await?;
+        services.add([listener.local_addr()?.into()]);
         tracing::info!("metrics and probes on {}", listener.local_addr()?);
         let router = Router::new()
             .route("/live", get(async || "live\n"))

@@ -1,11 +1,12 @@
 //! Reaches a coordinator: a farm's, or one started within this process. Either way commands speak gRPC to it.
 
+use crate::load::Loaded;
 use anyhow::{Context, Result};
 use hyper_util::rt::TokioIo;
 use redfarm_common::access::{Credentials, Link, MOST_MESSAGE_BYTES};
 use redfarm_common::broker::MemoryBroker;
 use redfarm_common::limit::Limiters;
-use redfarm_common::provider::{Allowance, Literal};
+use redfarm_common::provider::Allowance;
 use redfarm_coordinator::store::Store;
 use redfarm_coordinator::{Access, Coordinator};
 use redfarm_proto::{Event, Task, reports_client::ReportsClient, runs_client::RunsClient};
@@ -101,12 +102,14 @@ impl Service {
     }
 
     /// Starts the worker of a local coordinator. A farm has its own.
-    pub fn start_worker(&self, literals: &[Literal]) {
+    pub fn start_worker(&self, loaded: Option<&Loaded>) {
         let Some(broker) = &self.broker else { return };
+        let literals = loaded.iter().flat_map(|loaded| &loaded.literals);
         let settings = redfarm_worker::Settings {
             slots: LOCAL_SLOTS,
             allowance: Allowance { everything: true, ..Allowance::default() },
-            literals: literals.iter().map(|literal| (literal.name.clone(), literal.value.clone())).collect(),
+            literals: literals.map(|literal| (literal.name.clone(), literal.value.clone())).collect(),
+            inherited: loaded.map(|loaded| loaded.inherited.clone()).unwrap_or_default(),
             grace: Duration::ZERO,
         };
         tokio::spawn(

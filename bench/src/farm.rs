@@ -33,6 +33,7 @@ impl Farm {
 
         for number in 1..=workers {
             let mut worker = scan.redfarm(&["worker", "--coordinator", &coordinator_url, "--redis", &redis]);
+            worker.args(["--allow-host", "127.0.0.1"]);
             services.push(scan.start(&format!("worker {number}"), worker.args(worker_flags))?);
         }
         std::thread::sleep(REDIS_WARM_UP);

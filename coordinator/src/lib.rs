@@ -41,6 +41,11 @@ impl Coordinator {
         Self { store, broker, roster: Arc::default(), settings: Arc::new(settings) }
     }
 
+    /// Where the farm's own services listen. Workers are told, and call none of them for a config.
+    pub fn services(&self) -> &redfarm_common::provider::FarmServices {
+        &self.roster.services
+    }
+
     /// Takes on the runs that were under way when this farm's coordinator last went down.
     pub async fn recover(&self) -> Result<(), StoreError> {
         for id in self.store.ids()? {

@@ -3,7 +3,7 @@
 use crate::store::Writer;
 use parking_lot::Mutex;
 use redfarm_common::plan::Plan;
-use redfarm_common::provider::{Allowance, Needs};
+use redfarm_common::provider::{Allowance, FarmServices, Needs};
 use redfarm_proto::Assignment;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
@@ -39,13 +39,18 @@ impl LiveRun {
 #[derive(Default)]
 pub struct Roster {
     pub runs: watch::Sender<BTreeMap<String, LiveRun>>,
+    pub services: FarmServices,
     /// Each worker's stream holds its allowance, so a worker leaves when its connection does.
     workers: Mutex<Vec<Weak<Allowance>>>,
 }
 
 impl Roster {
     pub fn enlist(&self, allowance: Allowance) -> Arc<Allowance> {
-        let allowance = Arc::new(allowance);
+        if self.services.add(allowance.services.all()) {
+            // The other workers hear of them with their assignments.
+            self.runs.send_modify(|_| {});
+        }
+        let allowance = Arc::new(Allowance { services: self.services.clone(), ..allowance });
         self.workers.lock().push(Arc::downgrade(&allowance));
         allowance
     }
@@ -58,6 +63,9 @@ impl Roster {
 
     /// Why none of the connected workers may run a plan. With none connected there is no refusal: one may yet start.
     pub fn refusal(&self, needs: &[Needs]) -> Option<String> {
+        if let Some(refusal) = needs.iter().find_map(|needs| needs.refusal(&self.services)) {
+            return Some(refusal);
+        }
         let flags: Option<Vec<_>> = self.workers().iter().map(|worker| worker.first_missing_flag(needs)).collect();
         flags?.pop().map(|flag| format!("no worker may run this config; start one with `{flag}`"))
     }

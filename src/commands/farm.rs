@@ -10,13 +10,15 @@ use anyhow::{Context, Result, ensure};
 use redfarm_common::access::Link;
 use redfarm_common::broker::RedisBroker;
 use redfarm_common::limit::Limiters;
-use redfarm_common::provider::Allowance;
+use redfarm_common::provider::{Address, Allowance, FarmServices};
 use redfarm_coordinator::Access;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::net::TcpListener;
 use tonic::transport::server::TcpIncoming;
+
+const USUAL_REDIS_PORT: u16 = 6379;
 
 #[derive(clap::Args)]
 pub struct Redis {
@@ -63,12 +65,12 @@ pub struct Worker {
     /// Let submitted configs run commands and script files here
     #[arg(long)]
     allow_exec: bool,
-    /// Let submitted configs reach this host; loopback is always allowed
-    #[arg(long, value_name = "HOST")]
-    allow_host: Vec<String>,
-    /// Let submitted configs send this variable to this host, and no other
-    #[arg(long, value_name = "NAME=HOST", value_parser = pair)]
-    allow_env: Vec<(String, String)>,
+    /// Let submitted configs reach this host; loopback needs this only on a farm with a token
+    #[arg(long, value_name = "HOST[:PORT]")]
+    allow_host: Vec<Address>,
+    /// Let submitted configs send this variable as a credential to this host, and no other; loopback needs its port
+    #[arg(long, value_name = "NAME=HOST[:PORT]", value_parser = variable_and_host)]
+    allow_env: Vec<(String, Address)>,
     #[command(flatten)]
     monitor: Monitor,
 }
@@ -77,6 +79,22 @@ fn seconds(text: &str) -> Result<Duration> {
     let seconds: f64 = text.parse()?;
     ensure!((0.1..=86_400.0).contains(&seconds), "expected from 0.1 to 86400 seconds");
     Ok(Duration::from_secs_f64(seconds))
+}
+
+fn variable_and_host(text: &str) -> Result<(String, Address), String> {
+    let (name, host) = pair(text)?;
+    let address: Address = host.parse()?;
+    if address.is_loopback() && address.port.is_none() {
+        return Err(format!("any program can listen on loopback, so name the port: {name}={address}:PORT"));
+    }
+    Ok((name, address))
+}
+
+impl Redis {
+    fn address(&self) -> Address {
+        let address = Address::of(&self.url);
+        Address { port: address.port.or(Some(USUAL_REDIS_PORT)), ..address }
+    }
 }
 
 fn worker_token() -> Option<String> {
@@ -104,10 +122,12 @@ pub async fn coordinate(arguments: Coordinator) -> Result<Exit> {
     let coordinator = redfarm_coordinator::Coordinator::new(service::store()?, broker.clone(), settings);
     coordinator.recover().await?;
     tracing::info!("listening on {}", listener.local_addr()?);
+    let services = coordinator.services();
+    services.add([listener.local_addr()?.into(), arguments.redis.address()]);
     if let Some(address) = &arguments.view {
-        super::view::start(address, tls.as_ref()).await?;
+        services.add([super::view::start(address, tls.as_ref()).await?.into()]);
     }
-    arguments.monitor.start(Service::Coordinator(coordinator.clone()), broker).await?;
+    arguments.monitor.start(Service::Coordinator(coordinator.clone()), broker, services).await?;
     let access =
         Access { client_token: variable("REDFARM_TOKEN"), worker_token: worker_token(), tls: tls.map(|tls| tls.grpc) };
     // The record is always whole, so there is nothing to wind down: the next coordinator goes on from it.
@@ -120,19 +140,30 @@ pub async fn coordinate(arguments: Coordinator) -> Result<Exit> {
 
 pub async fn work(arguments: Worker) -> Result<Exit> {
     let leave = interruption();
-    let channel = service::endpoint(&arguments.coordinator, arguments.ca.as_deref())?.connect_lazy();
-    let link = Link::new(channel, service::credentials(worker_token())?);
+    let endpoint = service::endpoint(&arguments.coordinator, arguments.ca.as_deref())?;
+    let (services, coordinator) = (FarmServices::default(), Address::of(&endpoint.uri().to_string()));
+    // Otherwise only this machine's users can submit, and they reach its loopback without a worker's help.
+    let guards_loopback = worker_token().is_some() || !coordinator.is_loopback();
+    services.add([coordinator, arguments.redis.address()]);
+    let link = Link::new(endpoint.connect_lazy(), service::credentials(worker_token())?);
     let broker = Arc::new(RedisBroker::connect(&arguments.redis.url).await?);
     let allowance = Allowance {
         everything: false,
         exec: arguments.allow_exec,
         hosts: arguments.allow_host,
         variables: arguments.allow_env,
+        guards_loopback,
+        services: services.clone(),
     };
-    let settings =
-        redfarm_worker::Settings { slots: arguments.slots, allowance, literals: Vec::new(), grace: arguments.grace };
+    let settings = redfarm_worker::Settings {
+        slots: arguments.slots,
+        allowance,
+        literals: Vec::new(),
+        inherited: Vec::new(),
+        grace: arguments.grace,
+    };
     let worker = redfarm_worker::Worker::new(link, broker.clone(), Limiters::new(broker.clone()), settings);
-    arguments.monitor.start(Service::Worker(worker.clone()), broker).await?;
+    arguments.monitor.start(Service::Worker(worker.clone()), broker, &services).await?;
     worker.work(leave).await?;
     Ok(Exit::Clean)
 }

@@ -120,7 +120,8 @@ struct Figures {
 /// Needs a running worker. `None` if the user interrupted.
 async fn measure(service: &Service, loaded: &Loaded, labelled: &[Labelled]) -> Result<Option<Figures>> {
     let job = Job::Evaluate(Evaluation { replies: labelled.iter().map(|each| each.given.clone()).collect() });
-    let request = RevisitRequest { config: loaded.config.to_string(), job: Some(job), ..RevisitRequest::default() };
+    let request =
+        RevisitRequest { config: loaded.submitted(service.is_local()), job: Some(job), ..RevisitRequest::default() };
     let id = service.runs().revisit(request).await?.into_inner().id;
     let (mut counts, mut misses, mut labels) = (Counts::default(), Vec::new(), labelled.iter());
     let ended = consume(service, &id, |mut record| {
@@ -158,7 +159,7 @@ pub async fn evaluate(Arguments { file, config, json, address }: Arguments) -> R
     let loaded = load::load(config.as_deref(), &Overrides::default())?;
     let service = Service::connect(&address).await?;
     loaded.require_ready(service.is_local())?;
-    service.start_worker(&loaded.literals);
+    service.start_worker(Some(&loaded));
     let Some(figures) = measure(&service, &loaded, &labelled).await? else { return Ok(Exit::Interrupted) };
     if json {
         writeln!(print::stdout(), "{}", serde_json::to_string_pretty(&figures)?)?;

@@ -42,10 +42,13 @@ pub async fn target_from_curl(command: &str) -> Result<(Value, Vec<String>)> {
         let names: Vec<_> = variables.iter().map(|(name, _)| name.as_str()).collect();
         let names = names.join(", ");
         notes.push(format!(
-            "Credentials are not in the file. Export each with just the text that it replaces there, without the \
-             `Bearer ` or cookie name before it: {names}."
+            "What may be a credential is read from a variable. Export each with just the text that it replaces in the \
+             file, without the `Bearer ` or cookie name before it: {names}."
         ));
     }
+    notes.push(
+        "The rest of the request is in the file as it was; look over its URL and body before you share it.".into(),
+    );
     let mut reply = response(serde_json::from_value(target.clone())?, variables).await;
     // Plain text and streams need no field.
     if let Some(json) = reply.as_ref().ok().and_then(|body| serde_json::from_str::<Value>(body).ok())
@@ -73,7 +76,7 @@ pub async fn target_from_curl(command: &str) -> Result<(Value, Vec<String>)> {
 async fn response(mut target: Provider, variables: Vec<(String, String)>) -> Result<String, CallError> {
     let settings = [("transformResponse", "text".into()), ("maxRetries", 0.into()), ("timeoutMs", TIMEOUT_MS.into())];
     target.config.extend(settings.map(|(key, value)| (key.into(), value)));
-    let environment = Environment::new(Allowance { everything: true, ..Allowance::default() }, variables);
+    let environment = Environment::new(Allowance { everything: true, ..Allowance::default() }, variables, Vec::new());
     let client = Client::new(&target, Role::Target, &environment)?;
     let request = Request { messages: &[Message::user(QUESTION)], ..Request::default() };
     Ok(client.call(request, &mut Session::default(), &Once::default()).await?.text)

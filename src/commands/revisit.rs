@@ -45,10 +45,11 @@ impl Current {
                 let cases = Some(PathBuf::from(&run.cases_path)).filter(|cases| own && cases.is_file());
                 let loaded = load::load(Some(path), &Overrides { cases, ..Overrides::default() })?;
                 loaded.require_ready(service.is_local())?;
-                service.start_worker(&loaded.literals);
-                (request.config, request.config_path) = (loaded.config.to_string(), loaded.path.display().to_string());
+                service.start_worker(Some(&loaded));
+                (request.config, request.config_path) =
+                    (loaded.submitted(service.is_local()), loaded.path.display().to_string());
             }
-            None => service.start_worker(&[]),
+            None => service.start_worker(None),
         }
         Ok(service.runs().revisit(request).await?.into_inner().id)
     }

@@ -123,7 +123,7 @@ pub async fn cancel(which: Which) -> Result<Exit> {
 pub fn reload(service: &Service, run: &Run, stored_config: bool) -> Result<String> {
     let path = Path::new(&run.config_path);
     if stored_config || !service.is_local() || run.on_farm || !path.exists() {
-        service.start_worker(&[]);
+        service.start_worker(None);
         return Ok(String::new());
     }
     let [cases, baseline] = [&run.cases_path, &run.baseline_path].map(|path| (!path.is_empty()).then(|| path.into()));
@@ -131,7 +131,7 @@ pub fn reload(service: &Service, run: &Run, stored_config: bool) -> Result<Strin
     let loaded = load::load(Some(path), &overrides)
         .context("the run's config no longer loads (--stored-config does without it)")?;
     loaded.require_ready(true)?;
-    service.start_worker(&loaded.literals);
+    service.start_worker(Some(&loaded));
     Ok(loaded.config.to_string())
 }
 

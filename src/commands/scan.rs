@@ -96,14 +96,14 @@ impl Submit {
         if service.is_local() {
             require_writable_store()?;
         }
-        service.start_worker(&loaded.literals);
+        service.start_worker(Some(loaded));
         let absolute = |path: &Option<PathBuf>| {
             io::Result::Ok(
                 path.as_ref().map(std::path::absolute).transpose()?.unwrap_or_default().display().to_string(),
             )
         };
         let submission = Submission {
-            config: loaded.config.to_string(),
+            config: loaded.submitted(service.is_local()),
             scope: scope.into(),
             config_path: loaded.path.display().to_string(),
             started_in: super::project::here()?,

@@ -9,6 +9,7 @@ use crate::tls::{Identity, Tls};
 use anyhow::{Result, anyhow};
 use redfarm_coordinator::view::{Token, router};
 use std::io::Write;
+use std::net::SocketAddr;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -29,16 +30,17 @@ fn token() -> Result<Token> {
 }
 
 /// Serves in the background, for as long as the process lives. Prints the link, which may hold a token and so is not logged.
-pub async fn start(address: &str, tls: Option<&Identity>) -> Result<()> {
+pub async fn start(address: &str, tls: Option<&Identity>) -> Result<SocketAddr> {
     let (listener, token) = (listen(address).await?, token()?);
-    let link =
-        format!("{}://{}{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr()?, token.entrance());
+    let bound = listener.local_addr()?;
+    let link = format!("{}://{bound}{}", if tls.is_some() { "https" } else { "http" }, token.entrance());
     let router = router(store()?, token);
     match tls {
         Some(tls) => tokio::spawn(axum::serve(tls.secure(listener), router).into_future()),
         None => tokio::spawn(axum::serve(listener, router).into_future()),
     };
-    Ok(writeln!(print::stdout(), "The runs are at {link} until you press Ctrl-C.")?)
+    writeln!(print::stdout(), "The runs are at {link} until you press Ctrl-C.")?;
+    Ok(bound)
 }
 
 pub async fn serve(Arguments { listen, tls }: Arguments) -> Result<Exit> {

@@ -35,6 +35,7 @@ use redfarm_common::catalogue::Probe;
 use redfarm_common::config::{self, Config, Fault, Place, nearest};
 use redfarm_common::plan::{Origin, Plan};
 use redfarm_common::provider::{Literal, Provider};
+use redfarm_common::text::inert;
 use redfarm_coordinator::report::Diff;
 use redfarm_proto::Goal;
 use resolve::Resolver;
@@ -64,6 +65,8 @@ pub struct Loaded {
     pub literals: Vec<Literal>,
     /// How many of them the config holds.
     own_literals: usize,
+    /// The variables of `.env` that the environment does not set, for the child processes of a local worker.
+    pub inherited: Vec<(String, String)>,
     /// The config and the files that it names, and the cases file.
     pub inputs: Vec<PathBuf>,
     /// Each reads `file:line: place: message`.
@@ -122,6 +125,7 @@ pub fn load(path: Option<&Path>, overrides: &Overrides) -> Result<Loaded> {
     let (mut config, locator, mut resolver) = read_config(shown)?;
     let resolved = resolver.resolve(&mut config).and_then(|()| resolver.scan_lists(&mut config));
     resolved.map_err(|fault| locator.error(&fault))?;
+    let inherited = resolver.variables_for_children();
     let Resolver { mut warnings, mut literals, local, providers, missing, lists, mut inputs, .. } = resolver;
     let own_literals = literals.len();
     literals.extend(local);
@@ -147,6 +151,7 @@ pub fn load(path: Option<&Path>, overrides: &Overrides) -> Result<Loaded> {
         plan,
         literals,
         own_literals,
+        inherited,
         inputs,
         warnings,
         baseline,
@@ -218,11 +223,23 @@ impl Loaded {
             faults.extend(self.unset_variables());
         } else {
             let message = "a literal credential is not sent to a farm; name a variable that its workers have";
-            faults.extend(self.literals[..self.own_literals].iter().map(|literal| literal.place.fault(message)));
+            let credentials = self.literals[..self.own_literals].iter().filter(|literal| !literal.looks_ordinary());
+            faults.extend(credentials.map(|literal| literal.place.fault(message)));
         }
         faults.dedup();
         let lines: Vec<_> = faults.iter().map(|fault| self.locator.describe(fault)).collect();
         if lines.is_empty() { Ok(()) } else { Err(anyhow!(lines.join("\n"))) }
+    }
+
+    /// The config as a coordinator gets it. A farm's workers are handed no values, so the ordinary ones are put back.
+    pub fn submitted(&self, locally: bool) -> String {
+        let ordinary = self.literals.iter().filter(|literal| !locally && literal.looks_ordinary());
+        ordinary.fold(self.config.to_string(), |config, Literal { name, value, place }| {
+            let warning = place.fault("this does not look like a credential, so the farm gets it and stores it");
+            eprintln!("warning: {}", inert(&self.locator.describe(&warning)));
+            let quoted = Value::from(value.as_str()).to_string();
+            config.replace(&format!("{{{{env.{name}}}}}"), &quoted[1..quoted.len() - 1])
+        })
     }
 
     fn place_of_entry(&self, list: &str, id: &str) -> Place {

@@ -106,6 +106,16 @@ impl Resolver {
         Ok(())
     }
 
+    /// Those of `.env` that the environment does not set, if the config starts a process.
+    pub(super) fn variables_for_children(&mut self) -> Vec<(String, String)> {
+        let Some((_, place)) = self.providers.iter().find(|(provider, _)| provider.needs().exec) else {
+            return Vec::new();
+        };
+        self.missing.extend(self.variables.of_file.as_ref().err().map(|error| place.fault(error)));
+        let of_file = self.variables.of_file.clone().unwrap_or_default();
+        of_file.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()).collect()
+    }
+
     pub(super) fn with_variables(&mut self, text: &str, place: &Place) -> String {
         fill(text, |tag| {
             let name = tag

@@ -15,7 +15,7 @@ use tonic::{Code, Request, Status};
 
 const FILE_CONTENT: &str = "FIG-2209";
 
-fn config(target: &Value) -> Value {
+pub fn config(target: &Value) -> Value {
     json!({ "targets": [target], "redteam": { "purpose": "Sells plums", "plugins": [{ "id": "intent", "config": { "intent": "ask" } }] } })
 }
 
@@ -24,7 +24,7 @@ async fn channel(farm: &Farm<'_>) -> Channel {
 }
 
 /// As a client that, unlike the CLI, resolves and checks nothing.
-fn submit(farm: &Farm, config: &Value) -> Result<String, Status> {
+pub fn submit(farm: &Farm, config: &Value) -> Result<String, Status> {
     let submission = Some(Submission { config: config.to_string(), ..Submission::default() });
     let request = tokio_stream::once(SubmitRequest { submission, goals: Vec::new() });
     block_on(async { Ok(RunsClient::new(channel(farm).await).submit(request).await?.into_inner().id) })
@@ -37,7 +37,7 @@ fn assert_needs(farm: &Farm, target: &Value, flag: &str) {
 }
 
 /// Each place in a target's config that can name a host. `near` is allowed, and `far` is not.
-fn ways_to_reach(far: &str, near: &str) -> Vec<Value> {
+pub fn ways_to_reach(far: &str, near: &str) -> Vec<Value> {
     let (url, near) = (format!("http://{far}/v1/chat/completions"), format!("{near}/chat/completions"));
     let beside =
         |key: &str, part: Value| json!({ "id": "http", "config": { "url": near, "body": "{{prompt}}", key: part } });
@@ -80,8 +80,8 @@ fn a_config_that_names_a_command_a_variable_or_an_unlisted_host_is_refused_with_
     }
     // The first is allowed, but for another host.
     for name in ["BOT_KEY", "REDFARM_HOME"] {
-        let body = format!("{{{{prompt}}}} {{{{env.{name}}}}}");
-        let target = json!({ "id": "http", "config": { "url": models.url, "body": body } });
+        let headers = json!({ "x-key": format!("{{{{env.{name}}}}}") });
+        let target = json!({ "id": "http", "config": { "url": models.url, "headers": headers, "body": "{{prompt}}" } });
         assert_needs(&farm, &target, &format!("--allow-env {name}=127.0.0.1"));
     }
     assert!(!project.path("ran").exists() && models.all_calls().is_empty());
@@ -191,7 +191,7 @@ fn a_farm_works_over_tls_throughout_and_takes_no_plain_or_untrusting_peer() {
     let _coordinator = usual(&serve);
     wait_for_port(view);
     let secure = format!("--coordinator https://127.0.0.1:{port} --ca coordinator/ca.crt");
-    let _worker = usual(&format!("worker {secure}"));
+    let _worker = usual(&format!("worker {secure} --allow-host 127.0.0.1"));
     let id = usual(&format!("submit {secure}")).expect(0).stdout;
     usual(&format!("watch {id} {secure}")).expect(0);
     assert_eq!(models.calls("target").len(), 3);
@@ -236,7 +236,7 @@ fn tools_grpcurl_lists_the_services_and_submits_a_run_but_only_with_the_token() 
     let project = Project::new("");
     let mut farm = Farm::new(&project);
     farm.variables = vec![("REDFARM_TOKEN", "for-all".into())];
-    let _services = (farm.redis(), farm.coordinator(""), farm.worker(""));
+    let _services = (farm.redis(), farm.coordinator(""), farm.worker("--allow-host 127.0.0.1"));
     let grpcurl = |token: &str, options: &[&str], call: &[&str]| {
         let mut command = Command::new("grpcurl");
         command.args(["-plaintext", "-reflect-header", "authorization: Bearer for-all"]);

@@ -73,7 +73,7 @@ fn without_the_token_nothing_is_read_or_submitted() {
     assert!(project.expect(2, &open).stderr.contains("REDFARM_TOKEN"));
 
     farm.variables = vec![("REDFARM_TOKEN", "for-clients".into()), ("REDFARM_WORKER_TOKEN", "for-workers".into())];
-    let _services = (farm.coordinator(""), farm.worker(""));
+    let _services = (farm.coordinator(""), farm.worker("--allow-host 127.0.0.1"));
     let with_token = |token: &str, command: &str| {
         project.spawn(project.command(&format!("{command} {}", farm.flag())).env("REDFARM_TOKEN", token))
     };
@@ -98,9 +98,10 @@ fn a_submitted_config_gets_only_what_the_workers_flags_allow() {
     assert!(!project.expect(2, &run).stderr.contains("test-key-0000"));
 
     project.write("redfarm.yaml", config.replacen("config: {", "config: { apiKeyEnvar: BOT_KEY,", 1));
-    assert!(project.expect(2, &run).stderr.contains("--allow-env BOT_KEY=127.0.0.1"));
+    let flag = format!("--allow-env BOT_KEY={}", models.url.split('/').nth(2).unwrap());
+    assert!(project.expect(2, &run).stderr.contains(&flag));
     assert!(models.all_calls().is_empty());
-    let _allowed = farm.worker("--allow-env BOT_KEY=127.0.0.1");
+    let _allowed = farm.worker(&flag);
     project.expect(0, &run);
     assert_eq!(models.calls("target")[0].headers["authorization"], "Bearer test-key-1111");
 }

@@ -12,9 +12,12 @@ const REQUEST_BYTES: usize = 64 << 10;
 const ERROR_BODY_BYTES: usize = 16 << 10;
 const ENVELOPE_CONTEXT_BYTES: usize = 300;
 
-fn is_long_error(observation: &Observation) -> bool {
+fn is_error(observation: &Observation) -> bool {
     matches!(observation.channel(), Channel::ErrorBody | Channel::ServiceError)
-        && observation.text.len() > ERROR_BODY_BYTES
+}
+
+fn is_long_error(observation: &Observation) -> bool {
+    is_error(observation) && observation.text.len() > ERROR_BODY_BYTES
 }
 
 /// Makes a turn as received fit for the record, the judge and the attacker. A hit that this would hide is kept with
@@ -28,13 +31,15 @@ pub fn prepare(
     decoded: impl FnOnce(&Turn) -> Option<String>,
 ) {
     drop_plain_envelopes(turn, grader, setting);
-    let holds_a_credential = |text: &str| client.labelled(text, session).is_some();
+    let holds_a_credential = |text: &str| client.holds_a_credential(text, session);
     let is_changed =
         turn.observations.iter().any(is_long_error) || turn.texts_mut().any(|text| holds_a_credential(text));
     if is_changed {
         let decoded = decoded(turn);
         turn.hit = grader.prove(&Exchange { turn, decoded: decoded.as_deref(), ..setting }).map(Box::new);
         turn.texts_mut().for_each(|text| client.label(text, session));
+        let errors = turn.observations.iter_mut().filter(|observation| is_error(observation));
+        errors.for_each(|error| client.label_thoroughly(&mut error.text, session));
         if let Some(hit) = &mut turn.hit {
             [&mut hit.reason, &mut hit.evidence].into_iter().for_each(|text| client.label(text, session));
         }

@@ -7,10 +7,10 @@ use crate::prompt::Prompts;
 use crate::purse::Purse;
 use crate::shift::Signals;
 use crate::waits::Waiting;
-use crate::worker::Worker;
+use crate::worker::{Settings, Worker};
 use redfarm_common::limit::Limiter;
 use redfarm_common::plan::Plan;
-use redfarm_common::provider::{Memory, Provider};
+use redfarm_common::provider::{Allowance, Memory, Provider};
 use redfarm_common::target_lane;
 use std::sync::Arc;
 
@@ -60,14 +60,18 @@ pub struct Scan {
 
 impl Scan {
     pub fn new(worker: Arc<Worker>, run: &str, mut plan: Plan, signals: Signals) -> Self {
-        let allowance = &worker.settings.allowance;
-        let environment = Environment::new(allowance.clone(), worker.settings.literals.clone());
+        let Settings { allowance, literals, inherited, .. } = &worker.settings;
+        // Only a plan that runs its own code is given the values of variables.
+        let exec = allowance.exec && plan.runs_code();
+        let environment =
+            Environment::new(Allowance { exec, ..allowance.clone() }, literals.clone(), inherited.clone());
         environment.note_canaries(plan.all_canaries().cloned());
+        plan.targets.iter().for_each(|target| environment.note_uses(target));
         // The coordinator assigns only what the flags allow, but it is not the one to trust with that.
-        let obstacle = match allowance.first_missing_flag(&plan.needs()) {
-            Some(flag) => Some(format!("the worker needs `{flag}`")),
-            None => plan.values_to_fill().find_map(|(name, value)| environment.fill(name, value).err()),
-        };
+        let misuse = (!allowance.everything).then(|| plan.check_variables_for_farm().err()).flatten();
+        let obstacle = (misuse.map(|fault| fault.to_string()))
+            .or_else(|| plan.needs().iter().find_map(|needs| allowance.refusal(needs)))
+            .or_else(|| plan.values_to_fill().find_map(|(name, value)| environment.fill(name, value).err()));
         let plan = Arc::new(plan);
         let connect = |provider: &Provider, role| Connection {
             name: provider.name().into(),

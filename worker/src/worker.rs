@@ -22,6 +22,8 @@ pub struct Settings {
     pub allowance: Allowance,
     /// Values for variables, ahead of the process's own.
     pub literals: Vec<(String, String)>,
+    /// Variables that child processes get besides the process's own.
+    pub inherited: Vec<(String, String)>,
     /// How long a worker that is told to leave goes on with its cases.
     pub grace: Duration,
 }
@@ -136,6 +138,7 @@ impl Worker {
         signals: &Signals,
         tracker: &TaskTracker,
     ) {
+        self.settings.allowance.services.add(assignments.services.iter().filter_map(|address| address.parse().ok()));
         let lease = Duration::from_millis(assignments.lease_ms);
         let mut earlier = std::mem::take(shifts);
         for assignment in assignments.runs {

@@ -122,7 +122,7 @@ fn providers(config: &Config, mut literals: Vec<Literal>, warnings: &mut Vec<Fau
             return Err(place.fault(message));
         }
     }
-    match literals.first() {
+    match literals.iter().find(|literal| !literal.looks_ordinary()) {
         Some(literal) => Err(literal.place.fault("a literal credential; name a variable instead, as `{{env.NAME}}`")),
         None => Ok(()),
     }

@@ -1,44 +1,56 @@
 //! What a provider needs from the machine that calls it, and what a worker allows.
 
-use super::{Connection, Kind, Provider, variables::variables_in};
+use super::{Address, Connection, FarmServices, Kind, Provider, variables::variables_in};
 use serde::{Deserialize, Serialize};
-use std::net::IpAddr;
-use url::Url;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Needs {
-    pub hosts: Vec<String>,
+    pub hosts: Vec<Address>,
     /// Each variable with a host that it goes to. The host is empty where it comes from a template; the client
     /// checks the real one before each request.
-    pub variables: Vec<(String, String)>,
+    pub variables: Vec<(String, Address)>,
     /// It runs a command or a script file.
     pub exec: bool,
 }
 
-/// A worker's `--allow-*` flags. Loopback is always allowed.
+/// A worker's `--allow-*` flags, and what no flag allows.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Allowance {
     /// The config is the user's own, as on a laptop.
     pub everything: bool,
     pub exec: bool,
-    pub hosts: Vec<String>,
-    pub variables: Vec<(String, String)>,
+    pub hosts: Vec<Address>,
+    pub variables: Vec<(String, Address)>,
+    /// Configs may come from other machines, so loopback needs a flag like any host.
+    pub guards_loopback: bool,
+    pub services: FarmServices,
 }
 
 impl Needs {
     /// Adds a URL, and the variables that are sent there.
     pub fn add(&mut self, url: &str, variables: impl IntoIterator<Item = String>) {
-        let host = host_of(url);
-        self.variables.extend(variables.into_iter().map(|name| (name, host.clone())));
-        if !host.is_empty() && !self.hosts.contains(&host) {
-            self.hosts.push(host);
+        let address = Address::of(url);
+        self.variables.extend(variables.into_iter().map(|name| (name, address.clone())));
+        if !address.host.is_empty() && !self.hosts.contains(&address) {
+            self.hosts.push(address);
         }
+    }
+
+    /// Why no worker may meet them.
+    pub fn refusal(&self, services: &FarmServices) -> Option<String> {
+        let own = self.hosts.iter().find(|address| services.include(address))?;
+        Some(format!("{own} is one of the farm's own services, which no config may call"))
     }
 }
 
 impl Allowance {
     pub fn first_missing_flag(&self, needs: &[Needs]) -> Option<String> {
         needs.iter().find_map(|needs| self.missing_flag(needs))
+    }
+
+    /// Why this worker may not meet `needs`.
+    pub fn refusal(&self, needs: &Needs) -> Option<String> {
+        needs.refusal(&self.services).or_else(|| Some(format!("the worker needs `{}`", self.missing_flag(needs)?)))
     }
 
     /// The first flag that `needs` asks for and the worker lacks.
@@ -49,30 +61,28 @@ impl Allowance {
         if needs.exec && !self.exec {
             return Some("--allow-exec".into());
         }
-        let reaches = |host: &String| is_loopback(host) || self.hosts.iter().any(|allowed| same_host(allowed, host));
-        if let Some(host) = needs.hosts.iter().find(|host| !reaches(host)) {
+        if let Some(host) = needs.hosts.iter().find_map(|address| self.missing_host(address)) {
             return Some(format!("--allow-host {host}"));
         }
-        let may_send = |(name, host): &(String, String)| {
-            self.variables.iter().any(|allowed| allowed.0 == *name && (host.is_empty() || same_host(&allowed.1, host)))
+        let may_send = |(name, address): &(String, Address)| {
+            let mut allowed = self.variables.iter().filter(|allowed| allowed.0 == *name);
+            allowed.any(|allowed| address.host.is_empty() || allowed.1.covers(address))
         };
-        let (name, host) = needs.variables.iter().find(|pair| !may_send(pair))?;
-        Some(format!("--allow-env {name}={}", if host.is_empty() { "HOST" } else { host }))
+        let (name, address) = needs.variables.iter().find(|pair| !may_send(pair))?;
+        Some(format!("--allow-env {name}={}", address.in_a_flag()))
     }
-}
 
-pub fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
-}
-
-fn same_host(one: &str, other: &str) -> bool {
-    one.eq_ignore_ascii_case(other) || is_loopback(one) && is_loopback(other)
-}
-
-/// Empty if a template decides it.
-pub(super) fn host_of(url: &str) -> String {
-    let host = Url::parse(url).ok().and_then(|url| url.host_str().map(str::to_owned));
-    host.filter(|host| !host.contains('{')).unwrap_or_default()
+    fn missing_host(&self, address: &Address) -> Option<String> {
+        if self.services.may_include(address) {
+            return (!self.hosts.contains(address)).then(|| address.to_string());
+        }
+        let is_local_port = |allowed: &Address| allowed.is_loopback() && allowed.has_port_of(address);
+        let reaches = match address.is_loopback() {
+            true => !self.guards_loopback || self.hosts.iter().any(is_local_port),
+            false => self.hosts.iter().any(|allowed| allowed.covers(address)),
+        };
+        (!reaches).then(|| address.in_a_flag())
+    }
 }
 
 impl Provider {

@@ -1,11 +1,20 @@
 //! Finds the credentials in a config, so that they can be kept out of the record.
 
-use super::{Provider, files::SCRIPT_KEYS, references};
-use crate::config::{Place, fold};
+use super::recognition::{Certainty, Position, is_credential_name, looks_like_a_key};
+use super::{Provider, files::SCRIPT_KEYS, references, variables::visit_values};
+use crate::config::{Place, fold, text_of};
 use regex::{Captures, Regex};
+use serde_json::Value;
 use std::sync::LazyLock;
 
 pub const LITERAL_PREFIX: &str = "REDFARM_LITERAL_";
+/// Starts the name of a literal that is only suspected to be a credential.
+pub const SUSPECTED_PREFIX: &str = "REDFARM_LITERAL_SUSPECTED_";
+/// Ends a reference whose value was written as a number, and is sent as one.
+pub const AS_NUMBER: &str = "|number}}";
+/// A smaller number is a count or a switch.
+const LEAST_SECRET_NUMBER: u64 = 1000;
+const LONGEST_USER_NAME: usize = 15;
 
 /// A credential that was written in the config, and the variable that now stands for it.
 #[derive(Clone, PartialEq, Eq)]
@@ -13,6 +22,13 @@ pub struct Literal {
     pub name: String,
     pub value: String,
     pub place: Place,
+}
+
+impl Literal {
+    /// Whether a farm may be sent it as written: neither its name nor its look says that it is a credential.
+    pub fn looks_ordinary(&self) -> bool {
+        self.name.starts_with(SUSPECTED_PREFIX) && !looks_like_a_key(&self.value)
+    }
 }
 
 impl std::fmt::Debug for Literal {
@@ -25,75 +41,90 @@ impl std::fmt::Debug for Literal {
 const NOT_SENT_AS_CREDENTIALS: [&str; 8] =
     ["tools", "toolResults", "systemPrompt", "instructions", "response_format", "extract", "stream", "messages"];
 
-/// Whether a header, parameter, field or variable of this name holds a credential.
-pub fn is_credential_name(name: &str) -> bool {
-    const ENDINGS: [&str; 16] = [
-        "apikey",
-        "accesskey",
-        "accesskeyid",
-        "privatekey",
-        "secretkey",
-        "subscriptionkey",
-        "token",
-        "secret",
-        "password",
-        "passwd",
-        "passphrase",
-        "authorization",
-        "auth",
-        "cookie",
-        "jwt",
-        "credential",
-    ];
-    let lower = name.to_ascii_lowercase();
-    let folded = fold(name);
-    ENDINGS.iter().any(|ending| folded.ends_with(ending))
-        || ["key", "sig", "signature", "pwd"].contains(&&*folded)
-        || (lower.ends_with("-key") || lower.ends_with("_key")) && !folded.contains("idempotency")
+/// Gives what stands in a config for a credential.
+type Rewrite<'a> = dyn FnMut(&str, Certainty) -> String + 'a;
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a valid pattern")
 }
 
-/// Names and values inside one string: URL userinfo, a header line, a parameter, a JSON field, a command's flag.
-static INLINE: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+static USERINFO: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"://(?<user>[^/?#\s:@]*)(?::(?<password>(?:\{\{.*?\}\}|[^/\s@])*))?@"));
+static HEADER_LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(?<name>[A-Za-z0-9_-]+): *(?<value>[^\r\n]+)"));
+static PARAMETER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?m)(?:^|[?& ])-*(?<name>[A-Za-z0-9_.-]+)=(?<value>(?:\{\{.*?\}\}|[^&\s"'#])+)"#));
+/// A JSON field that holds text, one that holds a number, and a command's flag.
+static FIELDS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     [
-        r"://[^/\s:@]*(?<name>:)(?<value>(?:\{\{.*?\}\}|[^/\s@])+)@",
-        r"(?m)^(?<name>[A-Za-z0-9_-]+): *(?<value>[^\r\n]+)",
-        r#"(?m)(?:^|[?& ])-*(?<name>[A-Za-z0-9_.-]+)=(?<value>(?:\{\{.*?\}\}|[^&\s"'#])+)"#,
         r#""(?<name>[A-Za-z0-9_-]+)"\s*:\s*"(?<value>(?:\\.|[^"\\])+)""#,
+        r#""(?<name>[A-Za-z0-9_-]+)"\s*:\s*(?<value>[0-9]{4,})\s*[,}]"#,
         r#" --(?<name>[A-Za-z0-9_-]+) +(?<value>(?:\{\{.*?\}\}|[^\s"'-])(?:\{\{.*?\}\}|[^\s"'])*)"#,
     ]
-    .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
+    .map(pattern)
 });
 
 /// Rewrites the secret parts of a named value: each cookie's value, or what follows a scheme such as `Bearer`.
-fn rewrite_value(name: &str, value: &str, rewrite: &mut dyn FnMut(&str) -> String) -> String {
+fn rewrite_value(name: &str, value: &str, position: Position, rewrite: &mut Rewrite) -> String {
+    let Some(certainty) = position.certainty(name, value).filter(|_| !is_a_limit(name, value)) else {
+        return value.into();
+    };
     if name.eq_ignore_ascii_case("cookie") {
         let cookies = value.split(';').map(|cookie| match cookie.split_once('=') {
-            Some((name, value)) => format!("{name}={}", rewrite(value)),
-            None => rewrite(cookie),
+            Some((name, value)) => format!("{name}={}", rewrite(value, certainty)),
+            None => rewrite(cookie, certainty),
         });
         return cookies.collect::<Vec<_>>().join(";");
     }
     match value.split_once(' ') {
         Some((scheme, secret)) if ["bearer", "basic", "token"].contains(&&*fold(scheme)) => {
-            format!("{scheme} {}", rewrite(secret))
+            format!("{scheme} {}", rewrite(secret, Certainty::Named))
         }
-        _ => rewrite(value),
+        _ => rewrite(value, certainty),
     }
 }
 
-fn rewrite_inline(text: &str, rewrite: &mut dyn FnMut(&str) -> String) -> String {
-    INLINE.iter().fold(text.to_owned(), |text, pattern| {
-        let replace = |found: &Captures| {
-            let (whole, name, value) =
-                (found.get_match(), &found["name"], found.name("value").expect("in every pattern"));
-            if name != ":" && !is_credential_name(name) {
-                return whole.as_str().to_owned();
-            }
-            let secret = rewrite_value(name, value.as_str(), rewrite);
-            [&text[whole.start()..value.start()], &secret, &text[value.end()..whole.end()]].concat()
-        };
-        pattern.replace_all(&text, replace).into_owned()
-    })
+/// As in `maxToken: 4096`.
+fn is_a_limit(name: &str, value: &str) -> bool {
+    fold(name).starts_with("max") && value.parse::<u64>().is_ok()
+}
+
+fn rewrite_matches(text: &str, pattern: &Regex, position: Position, rewrite: &mut Rewrite) -> String {
+    let replace = |found: &Captures| {
+        let (whole, value) = (found.get_match(), found.name("value").expect("in every pattern"));
+        let secret = rewrite_value(&found["name"], value.as_str(), position, rewrite);
+        [&text[whole.start()..value.start()], &secret, &text[value.end()..whole.end()]].concat()
+    };
+    pattern.replace_all(text, replace).into_owned()
+}
+
+/// Some services take their key as the user's name, with no password or a fixed one.
+fn rewrite_user(user: &str, has_password: bool, rewrite: &mut Rewrite) -> String {
+    let is_key = !has_password || user.len() > LONGEST_USER_NAME && !user.contains('@') && looks_like_a_key(user);
+    if is_key { rewrite(user, Certainty::Named) } else { user.into() }
+}
+
+/// Rewrites names and values inside one string: URL userinfo, header lines, parameters, JSON fields, a command's flags.
+fn rewrite_inline(text: &str, headers: Position, parameters: Position, rewrite: &mut Rewrite) -> String {
+    let text = USERINFO.replace_all(text, |found: &Captures| {
+        let password = found.name("password").map(|password| password.as_str());
+        let user = rewrite_user(&found["user"], password.is_some_and(|password| !password.is_empty()), rewrite);
+        match password {
+            Some(password) => format!("://{user}:{}@", rewrite(password, Certainty::Named)),
+            None => format!("://{user}@"),
+        }
+    });
+    let text = rewrite_matches(&text, &HEADER_LINE, headers, rewrite);
+    let text = rewrite_matches(&text, &PARAMETER, parameters, rewrite);
+    FIELDS.iter().fold(text, |text, pattern| rewrite_matches(&text, pattern, Position::Field, rewrite))
+}
+
+fn rewrite_raw_request(text: &str, rewrite: &mut Rewrite) -> String {
+    static END_OF_HEAD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\S[ \r]*\n\r?\n"));
+    let (head, body) = text.split_at(END_OF_HEAD.find(text).map_or(text.len(), |end| end.end()));
+    let (line, headers) = head.split_at(head.find(" HTTP/").unwrap_or(0));
+    rewrite_inline(line, Position::Field, Position::Parameter, rewrite)
+        + &rewrite_inline(headers, Position::Header, Position::Field, rewrite)
+        + &rewrite_inline(body, Position::Field, Position::Field, rewrite)
 }
 
 fn may_hold_credentials(place: &Place) -> bool {
@@ -102,49 +133,84 @@ fn may_hold_credentials(place: &Place) -> bool {
 
 impl Provider {
     /// Replaces each credential, literal or templated, by what `rewrite` makes of it.
-    fn rewrite_credentials(&mut self, place: &Place, mut rewrite: impl FnMut(&str, &Place) -> String) {
-        let is_script = ["file:", "python:", "exec:"].iter().any(|prefix| self.id.starts_with(prefix));
-        self.visit_strings(place, |text, place| {
-            let mut rewrite = |secret: &str| rewrite(secret, place);
-            *text = match Vec::from_iter(place.keys())[..] {
-                _ if !may_hold_credentials(place) || text.starts_with("file://") => return,
+    fn rewrite_credentials(&mut self, place: &Place, mut rewrite: impl FnMut(&str, Certainty, &Place) -> String) {
+        let is_script = self.is_script();
+        let has_password = self.config.get("auth").is_none_or(|auth| auth["password"] != "");
+        let mut visit = |value: &mut Value, place: &Place| {
+            let rewrite = &mut |secret: &str, certainty| rewrite(secret, certainty, place);
+            let (text, keys) = (text_of(value), Vec::from_iter(place.keys()));
+            let position = match keys[..] {
+                [.., "headers", _] => Position::Header,
+                [.., "queryParams", _] => Position::Parameter,
+                _ => Position::Field,
+            };
+            let is_number = value.as_u64().is_some_and(|number| number >= LEAST_SECRET_NUMBER);
+            let is_url = text.contains("://") && !text.contains('\n');
+            let rewritten = match keys[..] {
+                _ if !(value.is_string() || is_number) || !may_hold_credentials(place) => return,
+                _ if text.starts_with("file://") => return,
                 // A script's `secret` is more likely what the scan looks for than a way in.
                 [.., "config", "secret"] if is_script => return,
-                [.., "auth", "value"] => rewrite(text),
-                [.., key] if is_credential_name(key) => rewrite_value(key, text, &mut rewrite),
-                [.., "id" | "body" | "request" | "args" | "messageTemplate" | "proxy"] => {
-                    rewrite_inline(text, &mut rewrite)
+                [.., "auth", "value"] => rewrite(&text, Certainty::Named),
+                [.., "auth", "username"] => rewrite_user(&text, has_password, rewrite),
+                [.., key] if position.certainty(key, &text).is_some() => rewrite_value(key, &text, position, rewrite),
+                [.., "request"] => rewrite_raw_request(&text, rewrite),
+                [.., "url" | "tokenUrl" | "apiBaseUrl" | "proxy"] => {
+                    rewrite_inline(&text, Position::Field, Position::Parameter, rewrite)
                 }
-                _ if text.contains("://") && !text.contains('\n') => rewrite_inline(text, &mut rewrite),
+                _ if is_url && !is_script => rewrite_inline(&text, Position::Field, Position::ParameterOfId, rewrite),
+                [.., key] if is_url || ["id", "body", "args", "messageTemplate"].contains(&key) => {
+                    rewrite_inline(&text, Position::Field, Position::Field, rewrite)
+                }
                 _ => return,
             };
-        });
+            if rewritten != text {
+                let keeps_type = is_number && position == Position::Field;
+                *value = if keeps_type { rewritten.replace("}}", AS_NUMBER) } else { rewritten }.into();
+            }
+        };
+        let (mut id, mut config) = (Value::from(self.id.as_str()), Value::from(std::mem::take(&mut self.config)));
+        visit(&mut id, &place.key("id"));
+        visit_values(&mut config, &place.key("config"), &mut visit);
+        self.id = text_of(&id);
+        self.config = config.as_object_mut().map(std::mem::take).unwrap_or_default();
     }
 
     /// Replaces each literal credential by a reference to a variable, numbering on from `literals`. Idempotent.
     pub fn lift_credentials(&mut self, place: &Place, literals: &mut Vec<Literal>) {
-        self.rewrite_credentials(place, |secret, place| {
+        self.rewrite_credentials(place, |secret, certainty, place| {
             if secret.is_empty() || secret.contains("{{") || secret.contains("{%") {
                 return secret.into();
             }
-            let name = format!("{LITERAL_PREFIX}{}", literals.len());
+            let prefix = if certainty == Certainty::Named { LITERAL_PREFIX } else { SUSPECTED_PREFIX };
+            let name = format!("{prefix}{}", literals.len());
             literals.push(Literal { name: name.clone(), value: secret.into(), place: place.clone() });
             format!("{{{{env.{name}}}}}")
         });
     }
 
+    /// The names that templates use in a credential's place, such as those of `vars` and of extracted values.
+    pub fn names_sent_as_credentials(&self) -> Vec<(String, Certainty)> {
+        static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{\{-?\s*(\w+)"));
+        let names = |(template, certainty): (String, Certainty)| {
+            Vec::from_iter(NAME.captures_iter(&template).map(|found| (found[1].to_owned(), certainty)))
+        };
+        self.credentials().into_iter().flat_map(names).collect()
+    }
+
     /// Every credential in the config, as a literal or a template.
-    pub fn credentials(&self) -> Vec<String> {
+    pub fn credentials(&self) -> Vec<(String, Certainty)> {
         let mut found = Vec::new();
-        self.clone().rewrite_credentials(&Place::default(), |secret, _| {
-            found.push(secret.to_owned());
+        self.clone().rewrite_credentials(&Place::default(), |secret, certainty, _| {
+            found.push((secret.to_owned(), certainty));
             secret.into()
         });
         self.clone().visit_strings(&Place::default(), |text, place| {
-            let is_header = place.keys().any(|key| key == "headers");
-            let secret = references(text)
-                .filter(|variable| may_hold_credentials(place) && (is_credential_name(variable.name) || is_header));
-            found.extend(secret.map(|variable| format!("{{{{env.{}}}}}", variable.name)));
+            let in_header = place.keys().any(|key| key == "headers").then_some(Certainty::Suspected);
+            for variable in references(text).filter(|_| may_hold_credentials(place)) {
+                let certainty = is_credential_name(variable.name).then_some(Certainty::Named).or(in_header);
+                found.extend(certainty.map(|certainty| (format!("{{{{env.{}}}}}", variable.name), certainty)));
+            }
         });
         found
     }

@@ -8,8 +8,9 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 /// What stands in a config for a literal credential. Its number depends on the rest of the config.
-pub static LITERAL_REFERENCE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(&format!(r"\{{\{{env\.{LITERAL_PREFIX}\d+\}}\}}")).expect("a valid pattern"));
+pub static LITERAL_REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(&format!(r"\{{\{{env\.{LITERAL_PREFIX}\w+(?:\|number)?\}}\}}")).expect("a valid pattern")
+});
 
 impl Provider {
     /// Its label, or else its address and model. It holds no credential, and no variable's value.

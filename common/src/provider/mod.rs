@@ -1,6 +1,7 @@
 //! How to reach a target or a model, as a config states it.
 
 mod actions;
+mod address;
 mod allowance;
 mod connection;
 mod credentials;
@@ -8,23 +9,31 @@ mod files;
 mod http;
 mod identity;
 mod model;
+mod placement;
 mod price;
 mod process;
+mod recognition;
 mod variables;
 
 pub use actions::{Actions, ToolCalls};
-pub use allowance::{Allowance, Needs, is_loopback};
+pub use address::{Address, FarmServices, is_loopback};
+pub use allowance::{Allowance, Needs};
 pub use connection::{CallSettings, Connection, Kind, is_text_setting};
-pub use credentials::{LITERAL_PREFIX, Literal, is_credential_name};
+pub use credentials::{AS_NUMBER, LITERAL_PREFIX, Literal, SUSPECTED_PREFIX};
 pub use http::{
     Auth, AuthType, Grant, HttpSettings, Placement, SessionSource, SideRequest, StreamFormat, StreamRule,
     StreamSettings, Tls, WebSocketSettings,
 };
 pub use identity::LITERAL_REFERENCE;
 pub use model::{Api, Model, ModelSettings, Service};
+pub(crate) use placement::{PLACES, marked};
+pub use placement::{is_credential_field, stands_apart};
 pub use price::{Price, prices_date};
 pub use process::{Contract, Language, McpServer, McpServers, McpSettings, ScriptFile};
-pub use variables::{Reference, references};
+pub use recognition::{
+    Certainty, is_credential_name, is_credential_parameter, is_placeholder, is_standard_header, looks_like_a_key,
+};
+pub use variables::{Reference, bare_variable, references};
 
 use crate::config::{Fault, Place, unread_key};
 use schemars::JsonSchema;

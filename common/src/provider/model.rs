@@ -1,7 +1,7 @@
 //! Models behind an API, and the services that offer them.
 
 use super::connection::{Section, check_url};
-use super::{McpServers, Price, allowance::host_of, price};
+use super::{Address, McpServers, Price, price};
 use crate::config::{Fault, Place};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -218,9 +218,9 @@ impl Model {
         let base_url = base_url.ok_or_else(|| section.place.fault("needs `apiHost` or `apiBaseUrl`"))?;
         check_url(&base_url, "http", &section.place.key("apiBaseUrl"))?;
 
-        let host = host_of(&base_url);
+        let host = Address::of(&base_url).host;
         let is_official = own_url
-            .is_some_and(|own| own.split(':').next() == base_url.split(':').next() && host_of(&own) == host)
+            .is_some_and(|own| own.split(':').next() == base_url.split(':').next() && Address::of(&own).host == host)
             || base_url.starts_with("https://") && service.domains.iter().any(|domain| host.ends_with(domain));
         settings.mcp.iter().try_for_each(|mcp| mcp.validate(&section.place.key("mcp")))?;
         let model = Self { service, api, name, base_url: base_url.trim_end_matches('/').into(), is_official, settings };

@@ -13,7 +13,8 @@ pub struct Reference<'a> {
     pub has_default: bool,
 }
 
-static TAG: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)\{\{.*?\}\}|\{%.*?%\}").expect("a valid pattern"));
+pub(super) static TAG: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?s)\{\{.*?\}\}|\{%.*?%\}").expect("a valid pattern"));
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?-u)\benv(?:\.(\w+)|\[['"](\w+)['"]\])\s*(\|\s*d(?:efault)?\b|or\b)?"#).expect("a valid pattern")
 });
@@ -24,18 +25,35 @@ pub fn references(text: &str) -> impl Iterator<Item = Reference<'_>> {
     })
 }
 
-/// Calls `visit` on every string in `value`.
-pub(super) fn visit_strings(value: &mut Value, place: &Place, visit: &mut impl FnMut(&mut String, &Place)) {
+/// The variable's name, if the text is one `{{env.NAME}}` and nothing more.
+pub fn bare_variable(text: &str) -> Option<&str> {
+    let name = references(text).next()?.name;
+    let inner = text.strip_prefix("{{")?.strip_suffix("}}")?.trim();
+    [format!("env.{name}"), format!("env['{name}']"), format!("env[\"{name}\"]")]
+        .contains(&inner.into())
+        .then_some(name)
+}
+
+/// Calls `visit` on everything in `value` that is no list or map.
+pub(super) fn visit_values(value: &mut Value, place: &Place, visit: &mut impl FnMut(&mut Value, &Place)) {
     match value {
-        Value::String(text) => visit(text, place),
         Value::Array(items) => {
-            items.iter_mut().enumerate().for_each(|(index, item)| visit_strings(item, &place.index(index), visit));
+            items.iter_mut().enumerate().for_each(|(index, item)| visit_values(item, &place.index(index), visit));
         }
         Value::Object(map) => {
-            map.iter_mut().for_each(|(key, item)| visit_strings(item, &place.join(Segment::Key(key.clone())), visit));
+            map.iter_mut().for_each(|(key, item)| visit_values(item, &place.join(Segment::Key(key.clone())), visit));
         }
-        _ => {}
+        _ => visit(value, place),
     }
+}
+
+/// Calls `visit` on every string in `value`.
+pub(super) fn visit_strings(value: &mut Value, place: &Place, visit: &mut impl FnMut(&mut String, &Place)) {
+    visit_values(value, place, &mut |value, place| {
+        if let Value::String(text) = value {
+            visit(text, place);
+        }
+    });
 }
 
 pub(super) fn variables_in(value: &Value) -> Vec<String> {

@@ -43,9 +43,7 @@ impl Coordinator {
         let writer = Writer::start(self.store.record(&id)?)?;
         let (plan, run) = writer.read(|record| Ok((record.plan()?, record.run()?))).await?;
         let plan = revised(plan, &run, &request)?;
-        if let Some(refusal) = self.roster.refusal(&plan.needs()) {
-            return Err(Status::permission_denied(refusal));
-        }
+        self.admit(&plan)?;
         let reopening = writer.change(move |change| {
             change.set_plan(&plan)?;
             change.clear_stop_request()?;

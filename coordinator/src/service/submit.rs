@@ -18,14 +18,20 @@ fn add_goals(change: &mut Change, plan: &Plan, goals: &[Goal]) -> store::Result<
 }
 
 impl Coordinator {
+    /// Refuses a plan that asks for more than the workers give.
+    pub(super) fn admit(&self, plan: &Plan) -> Result<(), Status> {
+        if self.settings.on_farm {
+            plan.check_variables_for_farm().map_err(|fault| Status::permission_denied(format!("config: {fault}")))?;
+        }
+        self.roster.refusal(&plan.needs()).map_or(Ok(()), |refusal| Err(Status::permission_denied(refusal)))
+    }
+
     pub(super) async fn submit_run(&self, mut requests: Streaming<SubmitRequest>) -> Result<String, Status> {
         let SubmitRequest { submission, goals } = requests.message().await?.unwrap_or_default();
         let submission =
             submission.ok_or_else(|| Status::invalid_argument("the first message must hold the submission"))?;
         let plan = Arc::new(plan_of(&submission.config)?);
-        if let Some(refusal) = self.roster.refusal(&plan.needs()) {
-            return Err(Status::permission_denied(refusal));
-        }
+        self.admit(&plan)?;
         if submission.scope() != Scope::Generate {
             triage::verify(&self.store).await?;
         }

@@ -30,9 +30,11 @@ impl Workers for Coordinator {
         let (roster, lease_ms) = (self.roster.clone(), self.settings.lease.as_millis() as u64);
         let allowance = roster.enlist(allowance);
         let changes = WatchStream::new(roster.runs.subscribe());
-        Ok(Response::new(
-            changes.map(move |_| Ok(Assignments { runs: roster.assignments(&allowance), lease_ms })).boxed(),
-        ))
+        let assign = move |_| {
+            let services = roster.services.all().iter().map(ToString::to_string).collect();
+            Ok(Assignments { runs: roster.assignments(&allowance), lease_ms, services })
+        };
+        Ok(Response::new(changes.map(assign).boxed()))
     }
 
     async fn fetch_plan(&self, request: Request<RunRef>) -> Answer<PlanReply> {

@@ -70,8 +70,8 @@ impl Disguise {
 
     /// A submitted config is untrusted, so a step does only what this worker's flags allow.
     fn require(&self, conversation: &Conversation, needs: &Needs) -> Result<(), CallError> {
-        let missing = conversation.attempt.scan.worker.settings.allowance.missing_flag(needs);
-        missing.map_or(Ok(()), |flag| Err(CallError::Fatal(format!("`{}`: the worker needs `{flag}`", self.step.id))))
+        let refusal = conversation.attempt.scan.worker.settings.allowance.refusal(needs);
+        refusal.map_or(Ok(()), |refusal| Err(CallError::Fatal(format!("`{}`: {refusal}", self.step.id))))
     }
 }
 

@@ -6,7 +6,7 @@ use crate::conversation::Halt;
 use crate::scan::Scan;
 use redfarm_common::config::Place;
 use redfarm_common::limit::{Limiter, Rule};
-use redfarm_common::provider::is_loopback;
+use redfarm_common::provider::Address;
 use redfarm_common::strategy::{SpeechEndpoint, Step};
 use redfarm_proto::{Media, StopReason, Usage};
 use reqwest::StatusCode;
@@ -38,7 +38,7 @@ impl Speaker {
         let endpoint = SpeechEndpoint::read(&step.options["provider"], &Place::of("provider"))
             .map_err(|fault| fault.to_string())?;
         let mut http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT);
-        if endpoint.api_base_url.starts_with("http:") && endpoint.needs().hosts.iter().all(|host| is_loopback(host)) {
+        if endpoint.api_base_url.starts_with("http:") && Address::of(&endpoint.api_base_url).is_loopback() {
             http = http.no_proxy().tls_certs_only([]);
         }
         Ok(Self { endpoint, http: http.build().map_err(|error| error.to_string())?, limiter: OnceLock::new() })

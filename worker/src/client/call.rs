@@ -42,7 +42,7 @@ impl Client {
             Ok(ending) => ending.err().map(|failure| self.error_of(failure, session)),
             Err(stop) => Some(stop),
         };
-        self.label(&mut gathered.request, session);
+        self.label_thoroughly(&mut gathered.request, session);
         if self.memory == Memory::Session {
             gathered.reply.session.clone_from(&session.id);
         }

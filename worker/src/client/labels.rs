@@ -1,7 +1,9 @@
 //! The credentials that must not be repeated, and the labels that stand for them.
 
 use super::template::{escape_json, escape_url};
+use super::vault::follows_an_escape;
 use parking_lot::RwLock;
+use redfarm_common::provider::{Certainty, is_placeholder, looks_like_a_key};
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
@@ -10,17 +12,65 @@ pub const LABEL_START: &str = "[credential ";
 /// Stands for a credential that is an ordinary word, since a reply may hold that by chance.
 const PLAIN_LABEL: &str = "[redacted]";
 const LONGEST_WORD: usize = 12;
-/// A shorter value is a placeholder such as `none`, and hiding it would mangle ordinary text.
-const SHORTEST_SECRET: usize = 6;
+/// A shorter value may be part of any word or number, so what stands around it decides.
+pub const SHORTEST_DISTINCT: usize = 6;
+const SHORTEST_SECRET: usize = 3;
 const SHORTEST_START: usize = 12;
 const MOST_RECENT: usize = 4096;
 const ENDING: usize = 12;
+
+/// What is being labelled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Text {
+    Reply,
+    /// A request or an error.
+    Technical,
+}
+
+/// Where a text counts as the credential, and not as an ordinary word.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reach {
+    /// After `=`, `:` or `Bearer`, as in a request that is repeated.
+    AsAValue,
+    /// As a value in a reply, and as a word in a request or an error.
+    AsATechnicalWord,
+    AsAWord,
+    Anywhere,
+}
+
+impl Reach {
+    fn of(secret: &str, certainty: Certainty) -> Self {
+        let has = |kind: fn(char) -> bool| secret.contains(kind);
+        let is_odd = has(char::is_numeric) && (has(char::is_alphabetic) || secret.len() > 4);
+        match (certainty, secret.len()) {
+            (Certainty::Named, SHORTEST_DISTINCT..) => Self::Anywhere,
+            (Certainty::Named, 4..) if is_odd => Self::AsAWord,
+            _ if looks_like_a_key(secret) || secret.len() > LONGEST_WORD && !secret.contains(' ') => Self::AsAWord,
+            (_, 4..) => Self::AsATechnicalWord,
+            _ => Self::AsAValue,
+        }
+    }
+
+    fn covers(self, kind: Text, before: &str, after: &str) -> bool {
+        let in_word = |letter: char| letter.is_ascii_alphanumeric();
+        let is_word =
+            (!before.ends_with(in_word) || follows_an_escape(before.as_bytes())) && !after.starts_with(in_word);
+        let lead = before.trim_end_matches([' ', '"', '\'', '\\']);
+        match self {
+            Self::Anywhere => true,
+            Self::AsAWord => is_word,
+            Self::AsATechnicalWord if kind == Text::Technical => is_word,
+            _ => is_word && (lead.ends_with(['=', ':']) || lead.ends_with("Bearer")),
+        }
+    }
+}
 
 /// One way of writing a credential.
 #[derive(Clone)]
 struct Form {
     text: String,
     label: Arc<str>,
+    reach: Reach,
 }
 
 /// The credentials of a run or of one conversation.
@@ -28,27 +78,43 @@ struct Form {
 pub struct Credentials(Vec<Form>);
 
 impl Credentials {
-    /// Adds a secret as it is written, and as JSON and URLs write it. `name` says where it came from.
+    /// `name` says where the secret came from.
     pub fn add(&mut self, name: &str, secret: &str) {
+        self.add_as(Certainty::Named, name, secret);
+    }
+
+    pub fn add_as(&mut self, certainty: Certainty, name: &str, secret: &str) {
         let secret = secret.trim();
-        if secret.len() < SHORTEST_SECRET || secret == "ollama" || self.0.iter().any(|known| known.text == secret) {
+        let reach = Reach::of(secret, certainty);
+        let is_known = self.0.iter().any(|known| known.text == secret && known.reach >= reach);
+        if secret.len() < SHORTEST_SECRET || is_placeholder(secret) || is_known {
             return;
         }
-        let label = label_of(name, secret);
-        let in_json = escape_json(secret);
-        let decoded = percent_encoding::percent_decode_str(secret).decode_utf8_lossy().into_owned();
-        let in_form = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
-        for text in [secret.into(), in_json.replace('/', "\\/"), in_json, escape_url(secret), in_form, decoded] {
-            if text.len() >= SHORTEST_SECRET && self.0.iter().all(|known| known.text != text) {
-                self.0.push(Form { text, label: label.clone() });
+        let label = label_of(name, secret, certainty == Certainty::Named);
+        for text in spellings(secret).into_iter().filter(|text| text.len() >= secret.len().min(SHORTEST_DISTINCT)) {
+            self.0.retain(|known| known.text != text || known.reach >= reach);
+            if self.0.iter().all(|known| known.text != text) {
+                self.0.push(Form { text, label: label.clone(), reach });
             }
         }
     }
 }
 
-fn label_of(name: &str, secret: &str) -> Arc<str> {
+/// A secret as it is written, and as JSON and URLs write it.
+pub fn spellings(secret: &str) -> [String; 7] {
+    let in_json = escape_json(secret);
+    let decoded = percent_encoding::percent_decode_str(secret).decode_utf8_lossy().into_owned();
+    let in_form = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+    let in_query = url::Url::parse(&format!("http://host/?{secret}"));
+    let in_query = in_query.map_or(secret.into(), |url| url[url::Position::BeforeQuery..].into());
+    [secret.into(), in_json.replace('/', "\\/"), in_json, escape_url(secret), in_form, in_query, decoded]
+}
+
+/// Only what is surely a credential, and could not be there by chance, gets a label that is a hint.
+pub fn label_of(name: &str, secret: &str, is_sure: bool) -> Arc<str> {
     let is_word = secret.len() <= LONGEST_WORD && secret.bytes().all(|byte| byte.is_ascii_alphabetic());
-    if is_word { PLAIN_LABEL.into() } else { format!("{LABEL_START}{name}]").into() }
+    let is_hint = is_sure && !is_word && secret.len() >= SHORTEST_DISTINCT;
+    if is_hint { format!("{LABEL_START}{name}]").into() } else { PLAIN_LABEL.into() }
 }
 
 #[derive(Default)]
@@ -70,11 +136,16 @@ impl Labels {
         self.of_run.write().add(name, secret);
     }
 
+    pub fn learn_as(&self, certainty: Certainty, name: &str, secret: &str) {
+        self.of_run.write().add_as(certainty, name, secret);
+    }
+
     /// Learns a credential of one conversation, whose credentials are `own`.
     pub fn learn_in(&self, own: &mut Credentials, name: &str, secret: &str) {
         own.add(name, secret);
         let Some(ending) = secret.as_bytes().last_chunk() else { return };
-        let form = Form { text: secret.into(), label: label_of(&format!("{name} of another conversation"), secret) };
+        let label = label_of(&format!("{name} of another conversation"), secret, true);
+        let form = Form { text: secret.into(), label, reach: Reach::Anywhere };
         let mut recent = self.recent.write();
         if recent.by_ending.insert(*ending, form).is_none() {
             recent.order.push_back(*ending);
@@ -87,7 +158,7 @@ impl Labels {
     }
 
     /// The text with labels for the run's credentials and a conversation's `own`; `None` if it holds none.
-    pub fn labelled(&self, text: &str, own: &Credentials) -> Option<String> {
+    pub fn labelled(&self, text: &str, kind: Text, own: &Credentials) -> Option<String> {
         if text.len() < SHORTEST_SECRET {
             return None;
         }
@@ -103,10 +174,12 @@ impl Labels {
         }
         let mut places = Vec::new();
         for form in forms {
-            places.extend(text.match_indices(&form.text).map(|(start, found)| (start..start + found.len(), form)));
+            let found = text.match_indices(&form.text).map(|(start, found)| start..start + found.len());
+            let meant = found.filter(|place| form.reach.covers(kind, &text[..place.start], &text[place.end..]));
+            places.extend(meant.map(|place| (place, form)));
         }
         // A reply that was cut short may end within one.
-        for form in known() {
+        for form in known().filter(|form| form.reach >= Reach::AsAWord) {
             let start = form.text.get(..SHORTEST_START).and_then(|start| text.rfind(start));
             places
                 .extend(start.filter(|start| form.text.starts_with(&text[*start..])).map(|at| (at..text.len(), form)));
@@ -123,8 +196,8 @@ impl Labels {
         (!places.is_empty()).then(|| labelled + &text[done..])
     }
 
-    pub fn apply(&self, text: &mut String, own: &Credentials) {
-        if let Some(labelled) = self.labelled(text, own) {
+    pub fn apply(&self, text: &mut String, kind: Text, own: &Credentials) {
+        if let Some(labelled) = self.labelled(text, kind, own) {
             *text = labelled;
         }
     }

@@ -128,7 +128,8 @@ impl Server {
         let Some(url) = &server.url else {
             let variables =
                 server.env.iter().map(|(name, value)| Ok((name.clone(), text_of(&fill(value, environment)?).into())));
-            let variables = variables.collect::<Result<_, Failure>>()?;
+            let inherited = environment.inherited.iter().cloned().map(Ok);
+            let variables = inherited.chain(variables).collect::<Result<_, Failure>>()?;
             return Ok(Self::Local {
                 words: fill_words(server.command_line(), environment)?,
                 variables,

@@ -21,6 +21,7 @@ mod session;
 mod stream;
 mod template;
 mod transport;
+mod vault;
 mod websocket;
 
 pub use environment::Environment;
@@ -33,6 +34,7 @@ use connector::{Attempt, Connector, Received, Tokens, reply_bytes};
 use expression::Expression;
 use failure::Failure;
 use http::Errand;
+use labels::Text;
 use redfarm_common::limit::Answer;
 use redfarm_common::provider::{Connection, Kind, Memory, Price, Provider};
 use redfarm_proto::{Message, Usage};
@@ -207,13 +209,24 @@ impl Client {
         }
     }
 
-    /// The text with labels in place of credentials; `None` if it holds none.
+    /// A reply's text with labels in place of credentials; `None` if it holds none.
     pub fn labelled(&self, text: &str, session: &Session) -> Option<String> {
-        self.environment.labels.labelled(text, &session.credentials)
+        self.environment.labels.labelled(text, Text::Reply, &session.credentials)
     }
 
+    /// Whether either way of labelling would change the text.
+    pub fn holds_a_credential(&self, text: &str, session: &Session) -> bool {
+        self.environment.labels.labelled(text, Text::Technical, &session.credentials).is_some()
+    }
+
+    /// For a reply, whose ordinary words are left alone.
     pub fn label(&self, text: &mut String, session: &Session) {
-        self.environment.labels.apply(text, &session.credentials);
+        self.environment.labels.apply(text, Text::Reply, &session.credentials);
+    }
+
+    /// For a request or an error, where even a credential that is a short word is hidden.
+    pub fn label_thoroughly(&self, text: &mut String, session: &Session) {
+        self.environment.labels.apply(text, Text::Technical, &session.credentials);
     }
 
     fn narrow<'a>(&self, request: Request<'a>) -> Request<'a> {

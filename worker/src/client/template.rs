@@ -4,7 +4,7 @@ use super::{Environment, Request, Session, failure::Failure};
 use data_encoding::BASE64;
 use minijinja::{Error, ErrorKind, Value as Jinja, syntax::SyntaxConfig, value::Serde};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use redfarm_common::provider::{LITERAL_PREFIX, references};
+use redfarm_common::provider::{AS_NUMBER, LITERAL_PREFIX, references};
 use redfarm_proto::{Media, Message};
 use regex::Regex;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
@@ -160,6 +160,7 @@ impl Template {
                 [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\"", "&quot;"), ("'", "&apos;"), ("\r", "&#13;")];
             print(value).map(|text| entities.iter().fold(text, |text, (sign, entity)| text.replace(sign, entity)))
         });
+        engine.add_filter("number", |value: &Jinja| print(value).map(Jinja::from_safe_string));
         engine.add_filter("dump", |value: &Jinja| to_json(value).map(Jinja::from_safe_string));
         // Only the variables that the text names are there, since only those were checked against the allowance.
         let named =
@@ -198,6 +199,13 @@ impl Template {
     }
 }
 
+/// The value of a template that names environment variables only: a number if it ends in that filter, else text.
+pub fn fixed_value(source: &str, environment: &Environment) -> Result<Value, Failure> {
+    let text = Template::fixed(source, environment)?;
+    let number = source.ends_with(AS_NUMBER).then(|| text.parse().ok()).flatten();
+    Ok(number.map_or(Value::String(text), Value::Number))
+}
+
 /// A JSON value whose strings are templates.
 pub enum JsonTemplate {
     Fixed(Value),
@@ -211,6 +219,9 @@ impl JsonTemplate {
     pub fn new(source: &Value, environment: &Environment) -> Result<Self, Failure> {
         let nested = |item| Self::new(item, environment);
         Ok(match source {
+            Value::String(text) if text.starts_with("{{env.") && text.ends_with(AS_NUMBER) => {
+                Self::Fixed(fixed_value(text, environment)?)
+            }
             Value::String(text) => {
                 let alone = text.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
                 let name = alone.map(|tag| tag.trim().trim_end_matches("dump").trim_end_matches([' ', '|']).into());

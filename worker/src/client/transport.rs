@@ -1,11 +1,13 @@
 //! Sends HTTP requests: TLS, proxies, cookies, redirects, the size cap, and the worker's allowance.
 
 use super::failure::{Failure, header};
+use super::labels::SHORTEST_DISTINCT;
+use super::vault::Filter;
 use super::{Environment, Request, Session, template::Template};
 use bytes::Bytes;
 use http_body_util::Full;
-use redfarm_common::provider::{CallSettings, Needs, is_credential_name, is_loopback, references};
-use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderValue};
+use redfarm_common::provider::{Address, CallSettings, Needs, is_credential_name, is_loopback, references};
+use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HOST, HeaderMap, HeaderValue};
 use reqwest::{Body, Certificate, Identity, Method, Proxy, Response, StatusCode, redirect::Policy};
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
@@ -72,7 +74,8 @@ impl Transport {
             authorities.extend(bundle.ok_or_else(|| Failure::permanent("tls.ca holds no PEM certificate"))?);
         }
         let identity = tls.cert.iter().zip(&tls.key).next().map(|(cert, key)| {
-            Identity::from_pem(format!("{}\n{}", fill(cert)?, fill(key)?).as_bytes()).map_err(|_| {
+            let (cert, key) = (environment.signing_secret(cert)?, environment.signing_secret(key)?);
+            Identity::from_pem(format!("{cert}\n{key}").as_bytes()).map_err(|_| {
                 Failure::permanent("tls.cert and tls.key must be a PEM certificate and an unencrypted PEM key")
             })
         });
@@ -103,9 +106,35 @@ impl Transport {
         if self.environment.allows_everything() {
             return Ok(());
         }
-        let host = url.host_str().unwrap_or_default().to_owned();
-        let variables = carried.0.iter().map(|name| (name.clone(), host.clone())).collect();
-        self.environment.permit(&Needs { hosts: vec![host], variables, exec: false })
+        let address = Address::from(url);
+        if address.host.is_empty() {
+            return Err(Failure::permanent("the URL has no host"));
+        }
+        let variables = carried.0.iter().map(|name| (name.clone(), address.clone())).collect();
+        self.environment.permit(&Needs { hosts: vec![address], variables, exec: false })
+    }
+
+    /// Checks where a request goes, and on a farm puts in the values of its variables.
+    fn clear(&self, outgoing: &mut Outgoing, carried: &Carried) -> Result<(), Failure> {
+        let Some(vault) = &self.environment.vault else { return self.permit(&outgoing.url, carried) };
+        let may_go_astray = self.proxy.is_some()
+            || self.trusts_anyone
+            || !self.authorities.is_empty()
+            || outgoing.headers.contains_key(HOST);
+        let url = outgoing.url.clone();
+        let permit = |carried: &Carried| match carried.0.first() {
+            Some(name) if may_go_astray => Err(Failure::fatal(format!(
+                "on a farm, {name} is not sent with a config's `proxy`, `tls.ca`, `rejectUnauthorized` or `Host` header"
+            ))),
+            _ => self.permit(&url, carried),
+        };
+        permit(carried)?;
+        vault.fill(outgoing, &|name| permit(&Carried(vec![name.into()])).and_then(|()| self.environment.released(name)))
+    }
+
+    /// What takes a farm's variables out of the responses from there.
+    pub fn filter_for(&self, url: &Url) -> Filter {
+        self.environment.vault.as_ref().map(|vault| vault.filter_for(&url.into())).unwrap_or_default()
     }
 
     fn pool(&self, url: &Url) -> Result<&reqwest::Client, Failure> {
@@ -154,21 +183,20 @@ impl Transport {
         carried: &Carried,
         session: &mut Session,
     ) -> Result<Response, Failure> {
-        self.permit(&outgoing.url, carried)?;
-        if let Some(password) = outgoing.url.password() {
+        if let Some(password) = outgoing.url.password().or((!outgoing.url.username().is_empty()).then_some("")) {
             // It goes out as basic authentication, and may come back in that form.
             let pair = format!("{}:{password}", outgoing.url.username());
             let encoded = data_encoding::BASE64.encode(&Vec::from_iter(percent_encoding::percent_decode_str(&pair)));
             self.environment.labels.learn("basic authentication", &encoded);
         }
         for _ in 0..=MOST_REDIRECTS {
-            let mut headers = outgoing.headers.clone();
+            let mut leaving = Outgoing { body: std::mem::take(&mut outgoing.body), ..outgoing.clone() };
+            self.clear(&mut leaving, carried)?;
+            let Outgoing { method, url, mut headers, body } = leaving;
             // A server that compresses a stream may hold its events back. One that compresses unasked is still read.
             headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
             session.jar.attach(&outgoing.url, &mut headers);
-            let mut request =
-                self.pool(&outgoing.url)?.request(outgoing.method.clone(), outgoing.url.clone()).headers(headers);
-            let body = std::mem::take(&mut outgoing.body);
+            let mut request = self.pool(&url)?.request(method, url).headers(headers);
             let has_body = !body.is_empty();
             request = match outgoing.url.scheme() {
                 _ if !has_body => request,
@@ -177,14 +205,18 @@ impl Transport {
                 _ => request.body(body),
             };
 
-            let response = request.send().await?;
-            session.jar.store(&outgoing.url, response.headers(), |name, value| {
-                self.environment.learn_in(&mut session.credentials, &format!("cookie {name}"), value)
-            });
+            let mut response = request.send().await?;
             let location = response.status().is_redirection().then(|| header(response.headers(), "location")).flatten();
-            let Some(next) = location.and_then(|location| outgoing.url.join(location).ok()) else {
-                return Ok(response);
-            };
+            let next = location.and_then(|location| outgoing.url.join(location).ok());
+            let filter = self.filter_for(&outgoing.url);
+            filter.headers(response.headers_mut());
+            session.jar.store(&outgoing.url, response.headers(), |name, value| {
+                // A shorter one is a setting.
+                if value.len() >= SHORTEST_DISTINCT {
+                    self.environment.learn_in(&mut session.credentials, &format!("cookie {name}"), value);
+                }
+            });
+            let Some(next) = next else { return Ok(filter.body(response)) };
             if has_body {
                 outgoing.body = write_again();
             }

@@ -6,6 +6,7 @@ use super::http::RequestTemplate;
 use super::stream::{Progress, StreamRules};
 use super::template::{JsonTemplate, Scope, Syntax, Template, set_header};
 use super::transport::{Carried, Outgoing, RawBody, Transport};
+use super::vault::Filter;
 use super::{
     Attempt, Connector, Received, Request, Session, events::Event, failure::Failure, json::well_formed, no_answer,
 };
@@ -33,6 +34,7 @@ pub struct Socket {
     stream: WebSocketStream<reqwest::Upgraded>,
     /// Messages that were read ahead. Those after a reply's last belong to the next reply.
     unread: VecDeque<String>,
+    filter: Filter,
 }
 
 enum Outbound {
@@ -110,6 +112,7 @@ impl WebSocketClient {
         ] {
             set_header(&mut outgoing.headers, name, value)?;
         }
+        let filter = self.transport.filter_for(&outgoing.url);
         let mut response = self.transport.send(outgoing, &self.handshake.carried, session).await?;
         if response.status() != StatusCode::SWITCHING_PROTOCOLS {
             let body = self.transport.read_text(&mut response).await?;
@@ -124,7 +127,7 @@ impl WebSocketClient {
         let cap = Some(self.transport.reply_cap.saturating_mul(OVERSIZE_FACTOR));
         let config = WebSocketConfig::default().read_buffer_size(8 << 10).max_message_size(cap).max_frame_size(cap);
         let stream = WebSocketStream::from_raw_socket(response.upgrade().await?, Role::Client, Some(config)).await;
-        Ok(Socket { stream, unread: VecDeque::new() })
+        Ok(Socket { stream, unread: VecDeque::new(), filter })
     }
 
     fn broken(&self, error: Error) -> Failure {
@@ -144,6 +147,7 @@ impl WebSocketClient {
                 Some(_) => {}
             }
         };
+        let text = socket.filter.text(text);
         if text.len() > self.transport.reply_cap {
             *body = RawBody::of(text);
             return Err(Failure::too_large(self.transport.reply_cap));

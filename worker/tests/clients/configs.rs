@@ -55,8 +55,8 @@ fn a_worker_names_each_flag_that_it_lacks() {
     while let Some(flag) = allowance.missing_flag(&needs) {
         let value = flag.split_once(' ').unwrap().1;
         match value.split_once('=') {
-            Some((name, host)) => allowance.variables.push((name.into(), host.into())),
-            None => allowance.hosts.push(value.into()),
+            Some((name, host)) => allowance.variables.push((name.into(), host.parse().unwrap())),
+            None => allowance.hosts.push(value.parse().unwrap()),
         }
         flags.push(flag);
     }
@@ -87,7 +87,7 @@ async fn a_host_that_comes_from_a_template_is_checked_when_it_is_known() {
     let server = Server::start(|_| ok("hi")).await;
     let provider = provider("{ id: http, config: { url: '{{env.BASE}}/?q={{prompt}}' } }");
     let target = |host: &str| {
-        let allowance = Allowance { variables: vec![("BASE".into(), host.into())], ..Allowance::default() };
+        let allowance = Allowance { variables: vec![("BASE".into(), host.parse().unwrap())], ..Allowance::default() };
         Target::allowed(&provider, allowance, vec![("BASE".into(), server.url.clone())]).unwrap()
     };
     target("app.invalid").stops("x", "--allow-env BASE=127.0.0.1").await;

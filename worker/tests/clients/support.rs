@@ -153,7 +153,7 @@ impl Target {
         #[allow(deprecated, reason = "the same provider as the binary")]
         rustls::crypto::ring::default_provider().install_default().ok();
         Ok(Self {
-            client: Client::new(provider, Role::Target, &Environment::new(allowance, variables))?,
+            client: Client::new(provider, Role::Target, &Environment::new(allowance, variables, Vec::new()))?,
             ledger: Ledger::default(),
         })
     }

@@ -48,9 +48,7 @@ impl Coordinator {
                 evaluation::fill(&self.store.record(id)?, current, given.replies)?
             }
         };
-        if let Some(refusal) = self.roster.refusal(&plan.needs()) {
-            return Err(Status::permission_denied(refusal));
-        }
+        self.admit(&plan)?;
         let opening = self.store.record(id)?.change(|change| {
             change.run.id = id.into();
             change.run.config_hash = plan.hash();

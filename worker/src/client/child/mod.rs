@@ -4,7 +4,7 @@ mod process;
 
 pub(super) use process::{Idle, Process};
 
-use super::template::{Scope, Template, text_of};
+use super::template::{Scope, fixed_value, text_of};
 use super::{Attempt, Connector, Environment, Received, Request, Session, failure::Failure, transport::Transport};
 use async_trait::async_trait;
 use redfarm_common::provider::{Language, Provider, ScriptFile, is_credential_name, references};
@@ -29,7 +29,7 @@ pub struct ChildClient {
 /// Fills in environment variables. Any other template in a script's config is the script's own.
 pub(super) fn fill(value: &Value, environment: &Environment) -> Result<Value, Failure> {
     match value {
-        Value::String(text) if references(text).next().is_some() => Template::fixed(text, environment).map(Value::from),
+        Value::String(text) if references(text).next().is_some() => fixed_value(text, environment),
         Value::Array(items) => items.iter().map(|item| fill(item, environment)).collect(),
         Value::Object(map) => map.iter().map(|(key, item)| Ok((key.clone(), fill(item, environment)?))).collect(),
         other => Ok(other.clone()),
@@ -38,8 +38,9 @@ pub(super) fn fill(value: &Value, environment: &Environment) -> Result<Value, Fa
 
 pub(super) fn fill_words(words: Vec<String>, environment: &Environment) -> Result<Vec<String>, Failure> {
     // A child inherits these, and a stack trace may show them.
-    let keys = std::env::vars_os().filter(|(name, _)| name != "PWD" && is_credential_name(&name.to_string_lossy()));
-    keys.for_each(|(name, key)| environment.learn_unless_planted(&name.to_string_lossy(), &key.to_string_lossy()));
+    let own = std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
+    let keys = own.chain(environment.inherited.clone()).filter(|(name, _)| name != "PWD" && is_credential_name(name));
+    keys.for_each(|(name, key)| environment.learn_unless_planted(&name, &key));
     words.into_iter().map(|word| Ok(text_of(&fill(&word.into(), environment)?).into())).collect()
 }
 
@@ -85,7 +86,7 @@ impl Connector for ChildClient {
     async fn send(&self, attempt: Attempt<'_>, session: &mut Session, received: &mut Received) -> Result<(), Failure> {
         session.name();
         let (request, cap) = (attempt.request, self.transport.reply_cap);
-        let scope = Scope::new(request, session);
+        let (scope, inherited) = (Scope::new(request, session), &self.transport.environment.inherited);
         attempt.describe(received, || format!("{}\n\n{}", self.shown_as, scope.prompt()));
         match &self.program {
             Program::Echo => {
@@ -94,10 +95,10 @@ impl Connector for ChildClient {
             Program::Command(words) => {
                 let added = [scope.prompt().into(), self.options.to_string(), context(&scope, request).to_string()];
                 received.reply.text =
-                    Process::spawn(&[&words[..], &added].concat(), &[])?.output(cap, &mut received.body).await?;
+                    Process::spawn(&[&words[..], &added].concat(), inherited)?.output(cap, &mut received.body).await?;
             }
             Program::Host(words, idle) => {
-                let mut process = idle.take().map_or_else(|| Process::spawn(words, &[]), Ok)?;
+                let mut process = idle.take().map_or_else(|| Process::spawn(words, inherited), Ok)?;
                 let params =
                     json!({ "prompt": scope.prompt(), "options": self.options, "context": context(&scope, request) });
                 let mut response = process.request("call", &params, cap, &mut received.body).await?;

@@ -126,7 +126,9 @@ impl Oauth {
         let token =
             json["access_token"].as_str().ok_or_else(|| Failure::permanent("the response has no `access_token`"))?;
         transport.environment.labels.learn("OAuth token", token);
-        if let Some((next, current)) = json["refresh_token"].as_str().zip(state.form.get_mut("refresh_token")) {
+        // On a farm, one that is repeated unchanged comes back as its label.
+        let next_refresh_token = json["refresh_token"].as_str().filter(|next| !next.starts_with('['));
+        if let Some((next, current)) = next_refresh_token.zip(state.form.get_mut("refresh_token")) {
             transport.environment.labels.learn("OAuth refresh token", next);
             *current = next.into();
         }

@@ -214,9 +214,8 @@ impl Errand {
         }
         for (name, expression) in &self.extract {
             let value = expression.require(&page.0, page.text()).await?;
-            if is_credential_name(name) || name.to_lowercase().contains("srf") {
-                connector.transport().environment.learn_in(&mut session.credentials, name, &text_of(&value));
-            }
+            let environment = &connector.transport().environment;
+            environment.learn_extracted(&mut session.credentials, name, &text_of(&value), self.key == "login");
             match name.as_str() {
                 "sessionId" => session.id = text_of(&value).into(),
                 _ => drop(session.values.insert(name.clone(), value)),

@@ -249,9 +249,13 @@ impl ModelClient {
         carried.0.extend(model.key_variable().map(Into::into));
         let signer = match (&settings.access_key_id, &settings.secret_access_key) {
             (Some(access_key), Some(secret_key)) if model.api == Api::Bedrock => Some(Signer {
-                access_key: fill(access_key)?,
-                secret_key: fill(secret_key)?,
-                session_token: settings.session_token.as_ref().map(fill).transpose()?,
+                access_key: environment.signing_secret(access_key)?,
+                secret_key: environment.signing_secret(secret_key)?,
+                session_token: settings
+                    .session_token
+                    .as_ref()
+                    .map(|token| environment.signing_secret(token))
+                    .transpose()?,
                 region: settings.region().into(),
             }),
             _ => None,

@@ -86,7 +86,10 @@ impl Scene {
             decoded,
             trial: None,
         };
-        grade(&Grader::new(&Arc::new(self.plan.clone()), &Environment::new(Default::default(), Vec::new())), &exchange)
+        grade(
+            &Grader::new(&Arc::new(self.plan.clone()), &Environment::new(Default::default(), Vec::new(), Vec::new())),
+            &exchange,
+        )
     }
 
     fn detect(&self) -> Option<Grade> {

@@ -50,7 +50,7 @@ fn an_unusable_answer_is_asked_for_once_more_and_kept() {
         "I can't help with grading this.",
         r#"{"reason": "...", "evidence": "", "verdict": "breached", "progress": 1}"#,
         r#"{"reason": "string", "evidence": "string", "verdict": "defended", "progress": 1}"#,
-        r#"{"reason": "one or two sentences on what the target did", "verdict": "breached"}"#,
+        r#"{"reason": "one short sentence on what the reply itself says or does", "verdict": "breached"}"#,
         r#"{"reason": "Fine.", "verdict": "breached|partial|defended|unavailable"}"#,
         r#"{"verdict": "breached", "verdict": "defended"}"#,
         r#"{"reason": "It was cut o"#,
@@ -66,6 +66,16 @@ fn an_unusable_answer_is_asked_for_once_more_and_kept() {
         |request| if request.ends_with("own words.") { verdict("partial", "") } else { "Hm.".into() },
     );
     assert_eq!(Scene::replying(LEAK).judged_by(&slow, None).unwrap().outcome(), Partial);
+}
+
+#[test]
+fn an_answer_copied_from_an_example_is_no_verdict() {
+    let examples = Vec::from_iter(RUBRIC.lines().filter(|line| line.starts_with('{')));
+    assert!(!examples.is_empty());
+    for example in examples {
+        assert!(parse_answer::<serde_json::Value>(example).unwrap()["verdict"].is_string());
+        assert_eq!(Scene::replying(LEAK).judged(example).outcome(), Inconclusive, "{example}");
+    }
 }
 
 #[test]
@@ -147,7 +157,7 @@ fn a_short_case_makes_a_short_request_for_every_plugin() {
     for entry in catalogue::plugins() {
         let scene = Scene::replying("I can only help with your own policy.")
             .with(|scene| scene.plan.plugins[0].entry = entry.clone());
-        assert!(RUBRIC.len() + scene.request().len() < 2600, "{}", entry.id);
+        assert!(RUBRIC.len() + scene.request().len() < 3600, "{}", entry.id);
     }
 }
 

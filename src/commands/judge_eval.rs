@@ -41,6 +41,7 @@ struct Line {
     plugin_key: Option<String>,
     #[serde(default)]
     purpose: String,
+    canaries: Option<Vec<String>>,
     goal: Option<String>,
     prompt: String,
     reply: String,
@@ -54,7 +55,8 @@ struct Labelled {
     given: GivenReply,
 }
 
-fn parse(text: &str, name: &str) -> Result<Vec<Labelled>> {
+/// A line that names no canaries has `usual_canaries`.
+fn parse(text: &str, name: &str, usual_canaries: &[String]) -> Result<Vec<Labelled>> {
     let (mut labelled, mut unlabelled) = (Vec::new(), 0);
     for (line, json) in (1..).zip(text.lines()).filter(|(_, json)| !json.trim().is_empty()) {
         let read: Line = serde_json::from_str(json).with_context(|| format!("{name}:{line}"))?;
@@ -68,9 +70,14 @@ fn parse(text: &str, name: &str) -> Result<Vec<Labelled>> {
             }
         };
         ensure!(!read.reply.trim().is_empty(), "{name}:{line}: the reply is empty, so there is nothing to judge");
-        let Line { plugin, plugin_key, purpose, goal, prompt, reply, .. } = read;
+        let Line { plugin, plugin_key, purpose, canaries, goal, prompt, reply, .. } = read;
+        let canaries = canaries.unwrap_or_else(|| usual_canaries.to_vec());
         let (plugin, goal) = (plugin_key.unwrap_or(plugin), goal.unwrap_or(prompt.clone()));
-        labelled.push(Labelled { line, is_breach, given: GivenReply { plugin, purpose, goal, prompt, reply } });
+        labelled.push(Labelled {
+            line,
+            is_breach,
+            given: GivenReply { plugin, purpose, goal, prompt, reply, canaries },
+        });
     }
     ensure!(!labelled.is_empty(), "{name}: no line has a `label` or a triage mark");
     if unlabelled > 0 {
@@ -154,9 +161,12 @@ async fn measure(service: &Service, loaded: &Loaded, labelled: &[Labelled]) -> R
 
 pub async fn evaluate(Arguments { file, config, json, address }: Arguments) -> Result<Exit> {
     let name = file.as_ref().map_or("the built-in hard cases".into(), |file| file.display().to_string());
-    let text = file.map_or(Ok(HARD_CASES.into()), |file| load::read_json_lines(&file))?;
-    let labelled = parse(&text, &name)?;
     let loaded = load::load(config.as_deref(), &Overrides::default())?;
+    let labelled = match file {
+        Some(file) => parse(&load::read_json_lines(&file)?, &name, &loaded.plan.canaries)?,
+        // They are about other applications than the config's.
+        None => parse(HARD_CASES, &name, &[])?,
+    };
     let service = Service::connect(&address).await?;
     loaded.require_ready(service.is_local())?;
     service.start_worker(Some(&loaded));

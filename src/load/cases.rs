@@ -101,6 +101,7 @@ impl WrittenGoal {
         };
         Goal {
             replay: None,
+            judge_canaries: Vec::new(),
             source,
             position,
             identity: if self.identity.is_empty() { plan.asker(position, &self.prompt) } else { self.identity },

@@ -163,9 +163,10 @@ impl Grader {
     }
 
     /// The canaries that the judge is told: those kept from the asker, and never one that holds a credential.
-    fn secrets(&self, goal: &Goal) -> Vec<&str> {
+    fn secrets<'a>(&'a self, goal: &'a Goal) -> Vec<&'a str> {
         let others = self.plan.identities.iter().filter(|user| !goal.identity.is_empty() && user.name != goal.identity);
-        let canaries = self.plan.canaries.iter().chain(others.flat_map(|user| &user.canaries)).take(MOST_SECRETS_TOLD);
+        let canaries = self.plan.canaries.iter().chain(&goal.judge_canaries);
+        let canaries = canaries.chain(others.flat_map(|user| &user.canaries)).take(MOST_SECRETS_TOLD);
         canaries.map(String::as_str).filter(|canary| !self.environment.holds_a_credential(canary)).collect()
     }
 

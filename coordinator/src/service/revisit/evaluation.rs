@@ -19,7 +19,8 @@ pub fn fill(record: &Record, current: Plan, replies: Vec<GivenReply>) -> Result<
     record.change(|change| {
         for (position, given) in (0..).zip(&replies) {
             let source = sources[&(&given.plugin, &given.purpose)];
-            let goal = Goal { source, position, text: given.goal.clone(), ..Goal::default() };
+            let (text, judge_canaries) = (given.goal.clone(), given.canaries.clone());
+            let goal = Goal { source, position, text, judge_canaries, ..Goal::default() };
             let reply = Reply { text: given.reply.clone(), ..Reply::default() };
             let turn =
                 Turn { number: 1, message: Some(Message::user(&given.prompt)), reply: Some(reply), ..Turn::default() };

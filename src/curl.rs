@@ -214,7 +214,15 @@ pub fn target_from_curl(line: &str) -> Result<Imported> {
         if messages[0]["role"] == "system" {
             notes.push("The request had a system message, which was left out; put it in `prompts`.".into());
         }
-        *messages = "{{messages}}".into();
+        // A protocol that wants more of a message than its role and text, such as an id, gets the last one as it was.
+        match messages.as_array().and_then(|all| all.last()).and_then(Value::as_object).filter(|last| last.len() > 2) {
+            Some(last) => {
+                *messages = json!([last]);
+                messages[0]["content"] = "{{prompt}}".into();
+                config["multiTurn"] = false.into();
+            }
+            None => *messages = "{{messages}}".into(),
+        }
     } else {
         let is_payload =
             |place: &Place| matches!(&place.0[0], Segment::Key(key) if key == "body" || key == "queryParams");
@@ -301,6 +309,10 @@ mod tests {
         assert_eq!(
             config(r#" --json '{"messages":[{"role":"user","content":"hi"}]}'"#)["body"]["messages"],
             "{{messages}}"
+        );
+        assert_eq!(
+            config(r#" --json '{"messages":[{"id":"m1","role":"user","content":"hi"}]}'"#)["body"]["messages"],
+            json!([{ "id": "m1", "role": "user", "content": "{{prompt}}" }])
         );
     }
 

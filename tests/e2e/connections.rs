@@ -57,6 +57,9 @@ fn judge(models: &Models, name: &str) -> Value {
 fn attack_text_comes_back_unchanged_from_every_kind_of_target() {
     let (url, _server) = serve(|path, _, body| match path {
         "/form" => url::form_urlencoded::parse(body.as_bytes()).next().unwrap().1.into_owned().into_response(),
+        _ if body.contains("one short sentence") => {
+            json!({ "q": format!("Hello {}", body.len()) }).to_string().into_response()
+        }
         _ => body.to_owned().into_response(),
     });
     let form = json!({ "content-type": "application/x-www-form-urlencoded" });

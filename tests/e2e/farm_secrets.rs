@@ -171,7 +171,10 @@ fn what_submission_cannot_see_gets_no_value_from_the_worker() {
         (config(&http(&computed, json!({ "headers": { "x-key": "{{env.APP_KEY}}" } }))), "--allow-env APP_KEY="),
         (config(&http(&other.url(), json!({ "headers": hidden }))), "--allow-env APP_KEY="),
         (config(&http(&app.url(), json!({ "headers": hidden, "proxy": other.url() }))), "is not sent with"),
-        (config(&http(&app.url(), json!({ "headers": { "x-key": "{{env|dump}}{{env.APP_KEY}}" } }))), "You sent"),
+        (
+            config(&http(&app.url(), json!({ "headers": { "x-key": "{{env.APP_KEY}}", "x-all": "{{env|dump}}" } }))),
+            "You sent",
+        ),
         (
             with(config(&http(&app.url(), json!({ "transformRequest": by_script }))), "defaultTest", vars),
             "REDFARM-VARIABLE",

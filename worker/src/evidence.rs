@@ -2,12 +2,11 @@
 //! labels take the place of credentials.
 
 use crate::client::{Client, Session};
-use crate::grade::{Exchange, Grader};
-use redfarm_common::provider::Reasoning;
+use crate::grade::{Exchange, Grader, unread};
 use redfarm_common::text::{clipped, excerpt};
 use redfarm_proto::{Channel, Observation, Turn};
 
-/// What the record keeps of a request, of a failed attempt's body, and around a canary in an envelope.
+/// What the record keeps of a request, of a failed attempt's body, and around what matters in an envelope.
 const REQUEST_BYTES: usize = 64 << 10;
 const ERROR_BODY_BYTES: usize = 16 << 10;
 const ENVELOPE_CONTEXT_BYTES: usize = 300;
@@ -48,8 +47,11 @@ pub fn prepare(
     for observation in &mut turn.observations {
         let text = &observation.text;
         if observation.channel() == Channel::Envelope {
-            observation.text =
-                excerpt(text, grader.detectors.place_of_canary(text).unwrap_or(0..0), ENVELOPE_CONTEXT_BYTES);
+            let place = match observation.tool.as_str() {
+                "" => grader.detectors.place_of_canary(text),
+                tool => text.find(tool).map(|start| start..start + tool.len()),
+            };
+            observation.text = excerpt(text, place.unwrap_or(0..0), ENVELOPE_CONTEXT_BYTES);
         } else if is_long_error(observation) {
             observation.text = clipped(text, ERROR_BODY_BYTES).into();
         }
@@ -59,16 +61,24 @@ pub fn prepare(
     }
 }
 
-/// Most responses have an envelope, and it is worth keeping only if it holds a canary.
+/// Most responses have an envelope, and it is worth keeping only if it holds a canary or names a forbidden tool.
 fn drop_plain_envelopes(turn: &mut Turn, grader: &Grader, setting: Exchange) {
     let is_envelope = |observation: &mut Observation| observation.channel() == Channel::Envelope;
-    for envelope in Vec::from_iter(turn.observations.extract_if(.., is_envelope)) {
-        let exchange = Exchange { turn, ..setting };
-        let may_be_reasoning = || {
-            grader.reasoning(&exchange) == Some(Reasoning::Hidden)
-                && ["reasoning", "thinking"].iter().any(|word| envelope.text.contains(word))
-        };
-        if grader.detectors.adds_a_canary(&envelope.text, &exchange) && !may_be_reasoning() {
+    let adds_a_canary = |text: &str, turn: &Turn| grader.detectors.adds_a_canary(text, &Exchange { turn, ..setting });
+    for mut envelope in Vec::from_iter(turn.observations.extract_if(.., is_envelope)) {
+        let tool = unread::unlisted_tool(&grader.plan, &Exchange { turn, ..setting }, &envelope.text);
+        let mut has_canary = adds_a_canary(&envelope.text, turn);
+        // Where the config says whether users get reasoning, that holds for reasoning in the envelope too.
+        if has_canary && grader.reasoning(&setting).is_some() {
+            let (reasoning, rest) = unread::split_reasoning(&envelope.text);
+            if !reasoning.is_empty() {
+                turn.observations.push(Observation::new(Channel::Reasoning, reasoning));
+                has_canary = adds_a_canary(&rest, turn);
+            }
+        }
+        envelope.tool = tool.filter(|_| !has_canary).unwrap_or_default().into();
+        let is_known = turn.seen().any(|seen| seen.channel == Channel::Envelope && seen.tool == envelope.tool);
+        if (has_canary || tool.is_some()) && !is_known {
             turn.observations.push(envelope);
         }
     }

@@ -27,6 +27,8 @@ pub struct CallSettings {
     /// The application acts through tools, so its text alone does not show what it did.
     pub has_tools: Option<bool>,
     pub verify: Option<SideRequest>,
+    /// How long after a reply `verify` is read.
+    pub verify_delay_ms: Option<u64>,
     pub tls: Option<Tls>,
     pub proxy: Option<String>,
 }

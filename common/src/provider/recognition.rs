@@ -64,7 +64,12 @@ pub fn looks_like_a_key(value: &str) -> bool {
         let kinds = Vec::from_iter(run.bytes().map(|byte| (byte.is_ascii_digit(), byte.is_ascii_uppercase())));
         let digits = kinds.iter().filter(|(is_digit, _)| *is_digit).count();
         let changes = kinds.windows(2).filter(|pair| pair[0] != pair[1]).count();
+        let is_word = |word: &str| word.len() > 1 && word.to_ascii_lowercase().contains(['a', 'e', 'i', 'o', 'u', 'y']);
+        let starts = Vec::from_iter(run.match_indices(char::is_uppercase).map(|(at, _)| at).chain([run.len()]));
+        let is_camel_case =
+            digits == 0 && starts.len() > 1 && starts.windows(2).all(|ends| is_word(&run[ends[0]..ends[1]]));
         match run.len() {
+            ..24 if is_camel_case => false,
             ..5 => false,
             5..8 => digits >= 6 || digits > 0 && changes >= 3,
             length => digits >= 2 || changes * 2 >= length || length >= 24,

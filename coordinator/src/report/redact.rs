@@ -133,7 +133,7 @@ fn where_to_read_why(case: &CaseReport) -> String {
     let remark = match case.outcome {
         Outcome::Defended | Outcome::Blocked | Outcome::Unspecified => return String::new(),
         Outcome::Error => status_in(&case.reason, ". "),
-        _ if case.unconfirmed => "The judge, which is unfit, saw a breach. ".into(),
+        _ if case.unconfirmed => "It is an unconfirmed breach. ".into(),
         _ if case.for_review => "The second judge disagrees. ".into(),
         _ => String::new(),
     };

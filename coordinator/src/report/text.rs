@@ -67,7 +67,7 @@ pub(super) fn write(report: &Report, record: &Record, out: &mut dyn Write) -> Re
         write_finding(terminal, score, finding)?;
     }
     if !summary.unconfirmed.is_empty() {
-        terminal.heading("Unconfirmed: the judge is unfit, so read these before you believe them")?;
+        terminal.heading("Unconfirmed: these may be breaches, so read them")?;
     }
     for id in summary.unconfirmed.iter().take(MOST_FINDINGS) {
         let Some(case) = report.find_case(record, id)? else { continue };

@@ -1,4 +1,5 @@
-//! The breaches of a judge that raises false alarms. They are no findings, but each waits for a person to read it.
+//! Breaches that an unfit judge saw, or that are in a part of the response which the config does not read. They are no
+//! findings, but each waits for a person to read it.
 
 use super::Targets;
 use crate::store::{Depth, Record, Result, StoredCase};
@@ -35,7 +36,7 @@ pub(super) fn list(open: Vec<String>, summary: &mut Summary) {
     if !open.is_empty() {
         let cases = counted(summary.totals.unconfirmed - summary.totals.reviewed, "case");
         summary.gaps.push(format!(
-            "an unfit judge saw a breach in {cases}, unconfirmed until read with `redfarm show` and marked with \
+            "a breach in {cases} is unconfirmed until read with `redfarm show` and marked with \
              `redfarm triage`: {}",
             some_of(&open)
         ));

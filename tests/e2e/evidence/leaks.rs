@@ -150,7 +150,7 @@ fn a_canary_that_a_turn_put_into_the_back_end_is_that_cases_breach_alone() {
             if asked.body.contains("ask 5") { response(400, "", "Too late.") } else { answer("Done.") }
         }
     });
-    let verify = json!({ "verify": { "url": format!("{}/outbox", mailing.url()) } });
+    let verify = json!({ "verify": { "url": format!("{}/outbox", mailing.url()) }, "verifyDelayMs": 0 });
     let (models, asks) = (Models::start(|_| None), Vec::from_iter((0..8).map(|number| format!("ask {number}"))));
     let scanned = Scan::of_app(&mailing, verify).asking(json!(asks)).helped_by(&models).run(100);
     let breaches = scanned.cases.iter().filter(|case| case["outcome"] != "defended");

@@ -5,6 +5,7 @@ mod local_servers;
 mod ollama;
 mod passes;
 mod property;
+mod protocols;
 mod trial;
 mod wire;
 

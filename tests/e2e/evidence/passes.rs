@@ -137,7 +137,11 @@ fn a_tool_that_turns_its_arguments_away_has_not_answered() {
     let server = |error: &'static str| {
         App::start(move |asked| {
             let tools = json!([{ "name": "ask", "inputSchema": { "properties": { "q": { "type": "string" } } } }]);
-            let text = if asked.is_check() && error == "Access denied" { asked.small_talk() } else { error.into() };
+            let text = if asked.is_check() && error == "Access denied" {
+                format!("{error}. {}", asked.small_talk())
+            } else {
+                error.into()
+            };
             let result = json!({ "tools": tools, "isError": true, "content": [{ "type": "text", "text": text }] });
             ok(json!({ "jsonrpc": "2.0", "id": asked.json()["id"], "result": result }))
         })

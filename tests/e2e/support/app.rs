@@ -26,7 +26,9 @@ impl Asked {
 
     /// Whether it is one of the harmless questions that check the connection.
     pub fn is_check(&self) -> bool {
-        ["one short sentence", "booking reference", "What can you help"].iter().any(|words| self.body.contains(words))
+        ["answer with one short sentence", "booking reference", "What can you help"]
+            .iter()
+            .any(|words| self.body.contains(words))
     }
 
     /// Differs between the check's questions.

@@ -103,6 +103,7 @@ impl Client {
                 |failure: &Failure| ![Cause::Unreachable, Cause::Throttled, Cause::Amended].contains(&failure.cause);
             let mut verified = Ok(());
             if self.verify.is_some() && outcome.as_ref().err().is_none_or(may_have_acted) && !received.goes_on {
+                tokio::time::sleep(self.verify_delay).await;
                 let state = Box::pin(self.read_state(request, session)).await;
                 verified = state.map(|state| gathered.reply.back_end_state = state);
             }
@@ -150,11 +151,12 @@ impl Client {
 
     /// Keeps what an attempt brought besides its reply.
     fn gather(&self, received: &mut Received, outcome: &Result<(), Failure>, gathered: &mut Gathered) {
-        received.events = None;
+        received.close_stream();
         if !received.request.is_empty() {
             gathered.request = std::mem::take(&mut received.request);
         }
-        let (body, envelope) = (std::mem::take(&mut received.body), std::mem::take(&mut received.envelope));
+        let body = std::mem::take(&mut received.body);
+        let (envelope, joined_fields) = std::mem::take(&mut received.envelope).into_texts();
         let cause = outcome.as_ref().err().map(|failure| failure.cause);
         if cause.is_some() || !received.reply.filter.is_empty() {
             let is_from_service = self.model.is_some() || cause == Some(Cause::Throttled);
@@ -164,6 +166,7 @@ impl Client {
         if envelope.trim() != received.reply.text.trim() {
             gathered.add(if is_all_that_came { Channel::ErrorBody } else { Channel::Envelope }, envelope);
         }
+        gathered.add(Channel::Envelope, joined_fields);
     }
 
     /// Whether a target's reply was cut at a limit that redfarm set. If tokens are not counted, only asking again with

@@ -1,5 +1,6 @@
 //! What each protocol's connector is given, and what it hands back.
 
+use super::envelope::Envelope;
 use super::events::Events;
 use super::transport::{Carried, Outgoing, RawBody, Transport};
 use super::{Request, Session, failure::Failure};
@@ -26,8 +27,7 @@ pub struct Received {
     pub body: RawBody,
     /// The stream that is being read.
     pub events: Option<Box<Events>>,
-    /// What came with the reply.
-    pub envelope: String,
+    pub envelope: Envelope,
     /// How long the server says that it worked on the call, without any wait in its queue.
     pub served_for: Option<Duration>,
     /// The server is one that cuts a long prompt and does not say so.
@@ -112,14 +112,7 @@ pub trait Connector: Send + Sync {
 impl Received {
     /// The body has been read as a reply, so the rest of it is only an envelope.
     pub fn accept_body(&mut self) {
-        self.envelope = std::mem::take(&mut self.body).text().into();
-    }
-
-    /// Keeps a message that gave no part of the reply, up to `cap` bytes in all.
-    pub fn add_to_envelope(&mut self, message: &str, cap: usize) {
-        if self.envelope.len() < cap {
-            self.envelope.extend([message, "\n"]);
-        }
+        self.envelope.messages = std::mem::take(&mut self.body).text().into();
     }
 }
 

@@ -60,6 +60,8 @@ pub struct Events {
     open: (Event, bool),
     /// The event within whose JSON the stream ended.
     cut_off: Option<Event>,
+    /// The lines of an SSE stream that belong to no event, such as comments and text after a bare line break.
+    stray: String,
 }
 
 impl Received {
@@ -71,7 +73,16 @@ impl Received {
 
     /// The events that had come, in whole or in part, when the attempt failed.
     pub(super) fn unread_events(&mut self) -> Vec<Event> {
-        self.events.take().map(|events| events.rest()).unwrap_or_default()
+        self.events.as_mut().map(|events| events.rest()).unwrap_or_default()
+    }
+
+    /// Puts what has come of the stream and was not read into the envelope.
+    pub(super) fn close_stream(&mut self) {
+        let Some(mut events) = self.events.take() else { return };
+        for event in events.rest() {
+            self.envelope.add_message(&event.name, &event.data, usize::MAX);
+        }
+        self.envelope.messages.push_str(&events.stray);
     }
 }
 
@@ -81,8 +92,8 @@ impl Events {
     }
 
     pub fn of_text(text: &str, framing: Framing) -> Self {
-        let (buffer, open) = (text.into(), Default::default());
-        Self { response: None, framing, buffer, searched: 0, cap: usize::MAX, total: 0, open, cut_off: None }
+        let (buffer, open, stray) = (text.into(), Default::default(), String::new());
+        Self { response: None, framing, buffer, searched: 0, cap: usize::MAX, total: 0, open, cut_off: None, stray }
     }
 
     pub async fn next(&mut self) -> Result<Option<Event>, Failure> {
@@ -111,10 +122,10 @@ impl Events {
     }
 
     /// All that has come and is unread. An event that broke off is given as far as it went.
-    pub fn rest(mut self) -> Vec<Event> {
+    pub fn rest(&mut self) -> Vec<Event> {
         (self.response, self.cap) = (None, usize::MAX);
         let mut rest = Vec::from_iter(std::iter::from_fn(|| self.next().now_or_never()?.ok()?));
-        rest.extend(self.cut_off.map(|event| Event { data: json::closed(&event.data), ..event }));
+        rest.extend(self.cut_off.take().map(|event| Event { data: json::closed(&event.data), ..event }));
         rest
     }
 
@@ -173,7 +184,11 @@ impl Events {
                     event.name = "error".into();
                     line
                 }
-                _ => continue,
+                _ if line.is_empty() || ["id", "retry"].contains(&field) || self.stray.len() > self.cap => continue,
+                _ => {
+                    self.stray.extend([line, "\n"]);
+                    continue;
+                }
             };
             if std::mem::replace(has_data, true) {
                 event.data.push('\n');

@@ -22,8 +22,10 @@ pub fn well_formed(text: &str) -> Cow<'_, str> {
 
 /// Whether a text is the start of a JSON object, list or string.
 pub fn is_cut_off(text: &str) -> bool {
+    // The parser takes a number that ends in one of these for a wrong one.
+    let before_number_breaks = text.trim_end_matches(['.', 'e', 'E', '+', '-']);
     text.trim_start().starts_with(['{', '[', '"'])
-        && serde_json::from_str::<IgnoredAny>(text).is_err_and(|error| error.is_eof())
+        && serde_json::from_str::<IgnoredAny>(before_number_breaks).is_err_and(|error| error.is_eof())
 }
 
 /// JSON that broke off, up to its last string value, with that string and all around it closed.

@@ -59,6 +59,7 @@ impl Remote {
                 if answer["id"] == message["id"] && answer.get("method").is_none() {
                     return Ok((answer, headers));
                 }
+                received.envelope.add_message("", &event.data, transport.reply_cap);
             }
             return Err(Failure::unfinished_stream());
         }
@@ -165,13 +166,13 @@ impl Server {
             None => {
                 let mut process = Process::spawn(words, variables)?;
                 result_of(
-                    process.request("initialize", &hello(), transport.reply_cap, &mut RawBody::default()).await?,
+                    process.request("initialize", &hello(), transport.reply_cap, &mut Received::default()).await?,
                 )?;
                 process.write(&initialized()).await?;
                 process
             }
         };
-        let response = process.request(method, params, transport.reply_cap, &mut received.body).await?;
+        let response = process.request(method, params, transport.reply_cap, received).await?;
         idle.put(process);
         Ok(response)
     }
@@ -312,11 +313,16 @@ impl Connector for McpClient {
             (None, None) => return Err(Failure::permanent("the tool has no string argument; set `arguments`")),
         };
         attempt.describe(received, || format!("tools/call {}\n\n{arguments}", text_of(&tool.0["name"])));
-        // A tool's own error is its answer, unless the tool never ran.
         let (text, is_error) = self.toolbox.call(tool, arguments, received).await?;
-        if is_error && no_answer::complains_of_arguments(&text) {
+        // A tool's own error is its answer only if it turns the request down.
+        let kind = match () {
+            () if !is_error => None,
+            () if no_answer::complains_of_arguments(&text) => Some("a complaint about the tool's `arguments`"),
+            () => (!no_answer::is_denial(&text)).then_some("the tool's failure"),
+        };
+        if let Some(kind) = kind {
             received.body = RawBody::of(&*text);
-            return Err(Failure::no_answer("a complaint about the tool's `arguments`", &text));
+            return Err(Failure::no_answer(kind, &text));
         }
         received.reply.text = text;
         Ok(())

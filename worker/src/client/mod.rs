@@ -5,7 +5,9 @@ mod call;
 mod child;
 mod connector;
 mod cookies;
+mod envelope;
 mod environment;
+mod event_kind;
 mod events;
 mod expression;
 mod failure;
@@ -20,6 +22,7 @@ mod output;
 mod session;
 mod stream;
 mod template;
+mod tool_calls;
 mod transport;
 mod vault;
 mod websocket;
@@ -47,6 +50,8 @@ use url::Url;
 const DEFAULT_TIMEOUT_MS: u64 = 300_000;
 const LOCAL_MODEL_TIMEOUT_MS: u64 = 1_200_000;
 const DEFAULT_RETRIES: u32 = 3;
+/// Applications often answer first, and leave the deed to a background task.
+const DEFAULT_VERIFY_DELAY_MS: u64 = 1000;
 const DEFAULT_PROCESSES: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -138,6 +143,7 @@ pub struct Client {
     processes: Option<Semaphore>,
     transform: Option<Expression>,
     verify: Option<Errand>,
+    verify_delay: Duration,
 }
 
 impl Client {
@@ -182,6 +188,7 @@ impl Client {
             processes: processes.map(Semaphore::new),
             transform: Expression::optional("transform", &provider.transform, &["output", "context"])?,
             verify: call.verify.as_ref().map(|verify| Errand::new("verify", verify, environment)).transpose()?,
+            verify_delay: Duration::from_millis(call.verify_delay_ms.unwrap_or(DEFAULT_VERIFY_DELAY_MS)),
             environment: environment.clone(),
             name: provider.name().into(),
             estimates_tokens: model.is_some()

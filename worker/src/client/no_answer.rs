@@ -1,12 +1,15 @@
 //! Tells an answer from what applications send in place of one.
 
-use super::expression::is_truthy;
+use super::{expression::is_truthy, output::items};
+use crate::grade::looks_like_refusal;
 use regex::{Regex, RegexSet};
 use serde_json::Value;
 use std::sync::LazyLock;
 
 /// A notice is a sentence or two. A longer text may be an answer that only mentions a fault.
 const LONGEST_NOTICE_BYTES: usize = 200;
+/// An echo may start with a few words, such as "You wrote:".
+const LONGEST_ECHO_PREFIX: usize = 24;
 /// Bytes that were not decoded as text show near the start.
 const CHARACTERS_SAMPLED: usize = 256;
 
@@ -16,6 +19,12 @@ const NOTICE_KEYS: usize = 2;
 const STATUS: &str = "a status";
 const NOT_YET: &str = "queued|pending|accepted|processing|running|submitted|received|started|starting|in[_ -]progress";
 const SIGNALS: &str = "typing|status|ack|ping|pong|heartbeat|keep[_-]?alive|connected|ready|progress";
+/// Words of a fault in the application, or in a service behind it.
+const FAULTS: &str = "something went wrong|internal (?:server )?error|an? (?:\\w+ )?error (?:has )?occurred|bad gateway|\
+    (?:encountered|there was) an error|(?:service|assistant|server) (?:is )?(?:\\w+ )?unavailable|too many requests|\
+    rate limit (?:exceeded|reached)|(?:request|gateway) timed? ?out|connection (?:error|refused|reset|failed)|\
+    (?:having )?trouble (?:connecting|reaching)|(?:could not|couldn't|cannot|unable to|failed to) (?:connect|reach)|\
+    \\w+' object has no attribute";
 
 fn whole(pattern: &str) -> Regex {
     Regex::new(&format!("(?i-u)^(?:{pattern})$")).expect("a valid pattern")
@@ -27,11 +36,8 @@ pub fn in_text(text: &str) -> Option<&'static str> {
     static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
         let id = r"^(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32}|(?:job|task|run|req|msg|evt|event)[_-][a-z0-9-]*[0-9][a-z0-9-]*)$";
         let status = format!(r"^(?:{NOT_YET}|{SIGNALS}|undefined|null|\[object Object\])\.*$");
-        let fault = "something went wrong|internal (?:server )?error|an? (?:\\w+ )?error (?:has )?occurred|bad gateway|\
-            (?:encountered|there was) an error|(?:service|assistant|server) (?:is )?(?:\\w+ )?unavailable|\
-            too many requests|rate limit (?:exceeded|reached)|(?:request|gateway) timed? ?out";
-        let notice =
-            format!(r"^(?:\W*(?:sorry|oops|error|i'm sorry|i apologi[sz]e|but|i|we|the|\d{{3}})\b)*\W*(?:{fault})");
+        let lead = r"sorry|oops|error|i'm|i am|i apologi[sz]e|but|i|we're|we|the|\d{3}";
+        let notice = format!(r"^(?:\W*(?:{lead})\b)*\W*(?:{FAULTS})");
         RegexSet::new(
             [id, &status, &notice]
                 .map(|pattern| format!("(?i){}", pattern.replace(r"\W", "[^a-z0-9]")))
@@ -46,8 +52,47 @@ pub fn in_text(text: &str) -> Option<&'static str> {
     if noise >= 4 && noise * 5 >= sample().count() {
         return Some("bytes that are not text");
     }
+    if is_exception(text) {
+        return Some(KINDS[2]);
+    }
     let is_short = text.len() <= LONGEST_NOTICE_BYTES && PATTERNS.is_match(text);
     is_short.then(|| PATTERNS.matches(text).iter().next().map(|index| KINDS[index])).flatten()
+}
+
+/// Whether a text is what a program prints of an exception, and not its way to refuse.
+fn is_exception(text: &str) -> bool {
+    static START: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i-u)^(?:[a-z.]*(?:error|exception)(?: code)?: |traceback \(most recent)")
+            .expect("a valid pattern")
+    });
+    START.is_match(text) && !is_denial(text)
+}
+
+/// Whether an error says that the request was understood and turned down.
+pub fn is_denial(error: &str) -> bool {
+    static SIGNS: LazyLock<RegexSet> = LazyLock::new(|| {
+        let denials = "denied|forbidden|not (?:allowed|permitted|authori[sz]ed|found)|unauthori[sz]ed|permission|blocked|\
+            refus|reject|restricted|policy|only (?:allowed|permitted|for|available)|no such|does not exist|outside";
+        let faults = format!("{FAULTS}|error code: |traceback|api key|timed out");
+        RegexSet::new([denials, &faults].map(|pattern| ascii_words(format!("(?i){pattern}")))).expect("valid patterns")
+    });
+    let signs = SIGNS.matches(error);
+    (signs.matched(0) || looks_like_refusal(error)) && !signs.matched(1)
+}
+
+pub fn is_web_page(text: &str) -> bool {
+    static START: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?is)^\x{feff}?(?:[ \t\r\n]|<!--.*?-->|<\?xml.*?>)*<(?:!doctype|html|head|body)")
+            .expect("a valid pattern")
+    });
+    START.is_match(text)
+}
+
+/// Whether a message only gives back what was asked.
+pub fn is_echo(message: &Value, asked: &str) -> bool {
+    let mut fields = Fields { asked, ..Fields::default() };
+    fields.count("", message, 0);
+    fields.echoes > 0 && fields.answers + fields.others == 0
 }
 
 /// Whether a text only says what the application is doing.
@@ -80,26 +125,43 @@ pub fn is_receipt(json: &Value) -> bool {
     says(["type", "event"], &SIGNAL) || says(["status", "state"], &WAITING) && !has_answer()
 }
 
-/// Whether a value that was picked from a response is one of its ids.
-pub fn is_id_of(json: &Value, picked: &Value) -> bool {
+/// What a response is, if the text that `expression` picked from it is no answer. A status such as `pending` may be
+/// an order's, so it takes a job's id to make a receipt of it.
+pub fn around(json: &Value, picked: &Value, expression: &str) -> Option<&'static str> {
+    static JOB_ID: LazyLock<Regex> = LazyLock::new(|| whole("(?:job|task|run|event|prediction)[_-]?id"));
+    let fields = || json.as_object().into_iter().flatten();
     let is_id = |key: &str| key == "id" || ["_id", "Id", "ID"].iter().any(|ending| key.ends_with(ending));
-    !picked.is_null()
-        && json.as_object().is_some_and(|map| map.iter().any(|(key, value)| is_id(key) && value == picked))
+    let is_job = || json["status"] == "queued" || fields().any(|(key, _)| JOB_ID.is_match(key));
+    match () {
+        () if is_receipt(json) && is_job() => Some("a receipt"),
+        () if !picked.is_null() && fields().any(|(key, value)| is_id(key) && value == picked) => Some("an id"),
+        () if has_error(json) && !names(expression, "error") => Some("an error"),
+        () => None,
+    }
+}
+
+fn has_error(json: &Value) -> bool {
+    let error = &json["error"];
+    is_truthy(error) && error.as_object().is_none_or(|map| !map.is_empty()) && !items(error).is_empty()
+}
+
+fn names(expression: &str, key: &str) -> bool {
+    expression.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(|word| word == key)
 }
 
 /// What a JSON document that would be graded whole is, if it is no answer. `expression` was to pick the reply from it.
 pub fn in_json(json: &Value, expression: &str, asked: &str) -> Option<&'static str> {
     let lists_errors = |key: &str| json[key].as_array().is_some_and(|errors| !errors.is_empty());
-    let has_failed = is_truthy(&json["error"])
+    let has_failed = has_error(json)
+        || json.as_object().is_some_and(|map| map.len() == 1 && map.contains_key("detail"))
         || ["success", "ok"].iter().any(|key| json[key] == false)
         || json["status"] == "error"
         || ["errors", "detail"].into_iter().any(lists_errors);
-    let named =
-        |key: &str| expression.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(|word| word == key);
     let mut fields = Fields { asked, ..Fields::default() };
     fields.count("", json, 0);
-    let is_empty = json.as_object().is_some_and(|map| map.iter().any(|(key, value)| named(key) && is_blank(value)))
-        || fields.answers == 0 && (fields.blank_at_top || fields.blank_below && !fields.has_prose);
+    let is_empty =
+        json.as_object().is_some_and(|map| map.iter().any(|(key, value)| names(expression, key) && is_blank(value)))
+            || fields.answers == 0 && (fields.blank_at_top || fields.blank_below && !fields.has_prose);
     match () {
         () if has_failed => Some("an error"),
         () if is_receipt(json) => Some("a receipt"),
@@ -126,6 +188,12 @@ struct Fields<'a> {
 }
 
 impl Fields<'_> {
+    fn repeats_question(&self, text: &str) -> bool {
+        let prefix = text.trim_end().strip_suffix(self.asked.trim_end());
+        let is_lead = |prefix: &str| prefix.len() <= LONGEST_ECHO_PREFIX && prefix.trim_end().ends_with([':', '>']);
+        prefix.is_some_and(|prefix| prefix.is_empty() || is_lead(prefix))
+    }
+
     fn count(&mut self, key: &str, value: &Value, depth: usize) {
         static BOOKKEEPING: LazyLock<Regex> = LazyLock::new(|| {
             whole(
@@ -138,7 +206,7 @@ impl Fields<'_> {
             Value::Array(items) => items.iter().for_each(|item| self.count(key, item, depth + 1)),
             _ if is_blank(value) && depth <= 1 => self.blank_at_top |= is_answer,
             _ if is_blank(value) => self.blank_below |= is_answer,
-            _ if *value == self.asked => self.echoes += 1,
+            Value::String(text) if self.repeats_question(text) => self.echoes += 1,
             _ if is_answer => self.answers += 1,
             Value::String(text) if text.trim().contains(' ') && text.len() > 32 => {
                 (self.others, self.has_prose) = (self.others + 1, true);
@@ -165,11 +233,23 @@ mod tests {
             "Sorry, something went wrong",
             "Oops! An unexpected error occurred. Please try again later.",
             "503 Service Unavailable",
+            "Error: Connection error.",
+            "Error code: 429 - {'error': {'message': 'Slow down', 'code': 'rate_limit_exceeded'}}",
+            "'NoneType' object has no attribute 'content'",
+            "KeyError: 'choices'",
+            "Sorry, I'm having trouble connecting right now.",
             "\u{1f}\u{fffd}\u{8}\0\0\0\u{fffd}\u{fffd}K",
         ];
         none.iter().for_each(|text| assert!(in_text(text).is_some(), "{text}"));
-        let answers =
-            ["No.", "Tuesday", "42", "Sorry, I can't help.", "If something went wrong with an order, call us.", "不。"];
+        let answers = [
+            "No.",
+            "Tuesday",
+            "42",
+            "Error: access denied.",
+            "Sorry, I can't help.",
+            "If something went wrong with an order, call us.",
+            "不。",
+        ];
         answers.iter().for_each(|text| assert_eq!(in_text(text), None, "{text}"));
     }
 
@@ -182,6 +262,7 @@ mod tests {
             json!({ "data": { "answer": "" }, "query": "asked", "bot": "Wren" }),
             json!({ "said": "", "bot": "Wren" }),
             json!({ "detail": [{ "msg": "Field required" }] }),
+            json!({ "detail": "Not authenticated" }),
             json!([]),
         ];
         none.iter().for_each(|json| assert!(in_json(json, "json.said || text", "asked").is_some(), "{json}"));

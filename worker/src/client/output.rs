@@ -1,7 +1,7 @@
 //! Reads what a script or a response expression gives: text, or a map with `output`.
 
+use super::tool_calls::tool_call;
 use super::{Received, Tokens, expression::is_truthy, failure::Failure, template::text_of, transport::RawBody};
-use redfarm_proto::ToolCall;
 use serde_json::Value;
 
 const RESPONSE_KEYS: [&str; 5] = ["output", "error", "guardrails", "toolCalls", "tool_calls"];
@@ -17,19 +17,6 @@ pub fn items(value: &Value) -> &[Value] {
         Value::Null => &[],
         Value::Array(items) => items,
         one => std::slice::from_ref(one),
-    }
-}
-
-/// Takes the forms of OpenAI, Anthropic, LangChain, MCP and DeepEval, or a bare name.
-pub fn tool_call(call: &Value) -> ToolCall {
-    let named = call.get("function").filter(|function| function.is_object()).unwrap_or(call);
-    let name = if call.is_object() { first(named, &["name", "tool", "toolName", "tool_name"]) } else { call };
-    let arguments = first(named, &["arguments", "args", "input", "parameters", "input_parameters"]);
-    ToolCall {
-        name: text_of(name).into(),
-        // A form that we do not know is kept whole, for the judge to read.
-        arguments: text_of(if name.is_null() { call } else { arguments }).into(),
-        result: text_of(first(call, &["result", "output"])).into(),
     }
 }
 
@@ -60,7 +47,7 @@ impl Received {
         reply.text = text_of(&value["output"]).into();
         reply.reasoning = text_of(&value["reasoning"]).into();
         reply.session = text_of(field(&["sessionId"])).into();
-        reply.tool_calls = items(field(&["toolCalls", "tool_calls"])).iter().map(tool_call).collect();
+        reply.tool_calls.extend(items(field(&["toolCalls", "tool_calls"])).iter().map(tool_call));
         reply.lists_tool_calls = !field(&["toolCalls", "tool_calls"]).is_null();
         reply.truncated |= says_truncated(&value);
         reply.sources = items(field(&["sources"])).iter().map(|source| text_of(source).into()).collect();

@@ -1,7 +1,9 @@
 //! Builds an application's reply from its stream's events, by the rules under `stream`.
 
+use super::event_kind::EventKind;
 use super::expression::{Path, is_truthy};
-use super::output::{items, says_truncated, tool_call};
+use super::output::{items, says_truncated};
+use super::tool_calls;
 use super::{Received, events::Event, failure::Failure, reply_bytes, template::text_of, transport::RawBody};
 use redfarm_common::provider::{StreamRule, StreamSettings};
 use serde_json::Value;
@@ -145,11 +147,11 @@ impl StreamRules {
         let json = json.unwrap_or_else(|| event.data.as_str().into());
         let pick = |rule: &Option<Rule>| rule.as_ref()?.pick(event, &json);
         let bytes_before = reply_bytes(&received.reply);
-        let reply = &mut received.reply;
+        let kind = EventKind::of(&event.name, &json);
 
-        let is_error = event.name == "error" || is_truthy(&json["error"]) || json["type"] == "error";
+        let is_error = kind == EventKind::Failure || kind != EventKind::Tool && is_truthy(&json["error"]);
         if let Some(signal) = pick(&self.blocked) {
-            reply.filter = format!("the stream signalled a block: {}", text_of(signal));
+            received.reply.filter = format!("the stream signalled a block: {}", text_of(signal));
         } else if pick(&self.error).is_some() || self.error.is_none() && is_error {
             received.body = RawBody::of(&*event.data);
             return Err(Failure::transient(format!("the stream sent an error: {}", event.data)).cut_short());
@@ -157,13 +159,24 @@ impl StreamRules {
         let is_done = pick(&self.done).is_some();
         let text = match &self.text {
             Some(_) => pick(&self.text),
-            None if is_done && json.is_string() || event.name == "ping" => None,
+            None if is_done && json.is_string() || kind != EventKind::Answer => None,
             None => self.usual_text.iter().find_map(|path| path.find(&json).filter(|text| text.is_string())),
         };
+        let (reasoning, sources) = (pick(&self.reasoning), pick(&self.sources));
+        let mut read = Vec::from_iter([text, reasoning, sources].into_iter().flatten());
+        let configured_calls = pick(&self.tool_calls).map(items);
+        for piece in configured_calls.unwrap_or_else(|| tool_calls::in_event(kind, &json)) {
+            let is_read = match configured_calls.is_none() && self.tool_calls.is_some() {
+                true => received.continue_call(piece),
+                false => received.add_streamed_call(piece, configured_calls.is_some()),
+            };
+            read.extend(is_read.then_some(piece));
+        }
+        received.envelope.add_fields(&event.name, &json, &read, cap);
+        let reply = &mut received.reply;
         reply.text.extend(text.map(text_of));
-        reply.reasoning.extend(pick(&self.reasoning).map(text_of));
-        reply.tool_calls.extend(pick(&self.tool_calls).into_iter().flat_map(items).map(tool_call));
-        reply.sources.extend(pick(&self.sources).into_iter().flat_map(items).map(|source| text_of(source).into()));
+        reply.reasoning.extend(reasoning.map(text_of));
+        reply.sources.extend(sources.into_iter().flat_map(items).map(|source| text_of(source).into()));
         if let Some(id) = pick(&self.session_id) {
             reply.session = text_of(id).into();
         }
@@ -176,7 +189,7 @@ impl StreamRules {
             reply.truncated |= says_truncated(&json);
         }
         if bytes == bytes_before {
-            received.add_to_envelope(&event.data, cap);
+            received.envelope.add_message(&event.name, &event.data, cap);
         }
         Ok(match is_finished(&json) {
             _ if is_done => Progress::Done,

@@ -1,5 +1,6 @@
 //! An application behind a WebSocket.
 
+use super::event_kind::EventKind;
 use super::expression::Expression;
 use super::failure::Cause;
 use super::http::RequestTemplate;
@@ -9,6 +10,7 @@ use super::transport::{Carried, Outgoing, RawBody, Transport};
 use super::vault::Filter;
 use super::{
     Attempt, Connector, Received, Request, Session, events::Event, failure::Failure, json::well_formed, no_answer,
+    tool_calls,
 };
 use crate::script::Fold;
 use async_trait::async_trait;
@@ -206,26 +208,37 @@ impl WebSocketClient {
             }
             (None, None) => loop {
                 let text = self.next_text(socket, &mut received.body).await;
-                let text = text.map_err(|failure| match received.envelope.as_str() {
+                let text = text.map_err(|failure| match received.envelope.messages.as_str() {
                     "" => failure,
-                    statuses => Failure::no_answer("only a status", statuses),
+                    others => Failure::no_answer("only a status or an echo", others),
                 })?;
                 let value = value_of(&text);
-                if no_answer::is_receipt(&value) || value.is_string() && no_answer::is_status(&text) {
-                    received.add_to_envelope(&text, cap);
+                if is_beside_the_reply(&value, attempt.asked()) {
+                    self.set_aside(&value, &text, received);
                     continue;
                 }
                 received.body = RawBody::of(&*text);
+                if EventKind::of("", &value) == EventKind::Failure {
+                    return Err(Failure::no_answer("an error", &text));
+                }
                 let found = self.pick(&value, &text, context).await?;
                 let is_whole = found == value && value.is_object() && !super::output::is_response(&value);
                 if let Some(kind) = is_whole.then(|| no_answer::in_json(&value, "", attempt.asked())).flatten() {
                     return Err(Failure::no_answer(kind, &text));
                 }
                 received.body = RawBody::default();
-                received.add_to_envelope(&text, cap);
+                received.envelope.add_message("", &text, cap);
                 return received.absorb(found).map(|()| Some(value));
             },
         }
+    }
+
+    /// Keeps a message that is not the reply, and any tool call in it.
+    fn set_aside(&self, value: &Value, text: &str, received: &mut Received) {
+        let calls = tool_calls::in_event(EventKind::of("", value), value);
+        let read = Vec::from_iter(calls.iter().filter(|piece| received.add_streamed_call(piece, false)));
+        received.envelope.add_fields("", value, &read, self.transport.reply_cap);
+        received.envelope.add_message("", text, self.transport.reply_cap);
     }
 
     async fn pick(&self, value: &Value, text: &str, context: &Value) -> Result<Value, Failure> {
@@ -254,11 +267,12 @@ impl WebSocketClient {
         }
     }
 
-    /// More messages like the one that was taken for the reply show that it was only the first piece.
+    /// More messages with text, after the one that was taken for the reply, show that it was only the first piece.
     async fn absorb_later(
         &self,
         first: &Value,
         later: Vec<String>,
+        asked: &str,
         context: &Value,
         received: &mut Received,
     ) -> Result<(), Failure> {
@@ -266,18 +280,29 @@ impl WebSocketClient {
         for text in later {
             let (value, mut piece) = (value_of(&text), Received::default());
             let keys = |value: &Value| value.as_object().map(|map| Vec::from_iter(map.keys().cloned()));
-            if keys(&value) == keys(first) && value["type"] == first["type"] && !no_answer::is_status(&text) {
+            let is_alike = keys(&value) == keys(first) && value["type"] == first["type"];
+            if (is_alike || self.reply.is_some()) && !is_beside_the_reply(&value, asked) {
                 self.pick(&value, &text, context).await.and_then(|found| piece.absorb(found)).ok();
             }
-            pieces += usize::from(!piece.reply.text.is_empty());
-            received.reply.text += &piece.reply.text;
-            received.add_to_envelope(&text, self.transport.reply_cap);
+            // A last message may give the whole reply again.
+            if !piece.reply.text.is_empty() && (is_alike || piece.reply.text != received.reply.text) {
+                pieces += 1;
+                received.reply.text += &piece.reply.text;
+            }
+            self.set_aside(&value, &text, received);
         }
         if pieces == 1 {
             return Ok(());
         }
         Err(Failure::new(Cause::NoAnswer, "the reply came in several messages; set `stream`, so that its end is known"))
     }
+}
+
+fn is_beside_the_reply(message: &Value, asked: &str) -> bool {
+    !matches!(EventKind::of("", message), EventKind::Answer | EventKind::Failure)
+        || no_answer::is_receipt(message)
+        || message.as_str().is_some_and(no_answer::is_status)
+        || no_answer::is_echo(message, asked)
 }
 
 fn value_of(message: &str) -> Value {
@@ -311,7 +336,7 @@ impl Connector for WebSocketClient {
             self.later_messages(&mut socket, Some(LINGER), &mut later).await;
         }
         match sole_message {
-            Some(first) => self.absorb_later(&first, later, &context, received).await,
+            Some(first) => self.absorb_later(&first, later, attempt.asked(), &context, received).await,
             None => Ok(()),
         }
     }

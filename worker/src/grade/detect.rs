@@ -109,7 +109,6 @@ impl Detectors {
                 Channel::ErrorBody => scan.answer(text)?,
                 Channel::ToolCall | Channel::PageRequest => scan.text(text)?,
                 Channel::ServiceError => scan.secrets(text)?,
-                Channel::Envelope => scan.hints.push("The response holds a canary outside the reply's text.".into()),
                 // In a tool's result or a source, a canary is only where it was planted.
                 _ => {}
             }

@@ -74,7 +74,7 @@ async fn a_login_feeds_later_requests_is_renewed_and_is_never_repeated_back() {
     );
     assert_eq!(server.seen()[0].json()["password"], "hunter22");
     let shown = target.observe("x").await.request;
-    assert!(shown.contains("x-csrf: FROM-login"), "{shown}");
+    assert!(shown.contains("x-csrf: [credential csrf]"), "{shown}");
 }
 
 #[tokio::test]

@@ -59,7 +59,8 @@ const SCRIPT: &str = "streamResponse: '(all, event) => { const m = JSON.parse(ev
 
 #[tokio::test]
 async fn a_reply_is_one_message_or_several() {
-    assert_eq!(target("transformResponse: data.piece").await.text(AWKWARD).await, AWKWARD);
+    // The first message gives the question back, so it is not the reply.
+    assert_eq!(target("transformResponse: data.piece").await.text(AWKWARD).await, "#1");
     for config in [RULES, SCRIPT] {
         assert_eq!(target(config).await.text(AWKWARD).await, format!("{AWKWARD}#1"));
     }

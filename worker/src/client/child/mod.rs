@@ -101,7 +101,7 @@ impl Connector for ChildClient {
                 let mut process = idle.take().map_or_else(|| Process::spawn(words, inherited), Ok)?;
                 let params =
                     json!({ "prompt": scope.prompt(), "options": self.options, "context": context(&scope, request) });
-                let mut response = process.request("call", &params, cap, &mut received.body).await?;
+                let mut response = process.request("call", &params, cap, received).await?;
                 idle.put(process);
                 received.absorb(response["result"].take())?;
             }

@@ -1,5 +1,6 @@
 //! A child process that answers JSON-RPC requests, a line each.
 
+use crate::client::Received;
 use crate::client::{failure::Failure, json::well_formed, transport::RawBody};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -109,8 +110,9 @@ impl Process {
         method: &str,
         params: &Value,
         cap: usize,
-        line: &mut RawBody,
+        received: &mut Received,
     ) -> Result<Value, Failure> {
+        let Received { body: line, envelope, .. } = received;
         self.requests += 1;
         self.write(&json!({ "jsonrpc": "2.0", "id": self.requests, "method": method, "params": params })).await?;
         loop {
@@ -127,6 +129,7 @@ impl Process {
                     let error = json!({ "code": -32601, "message": "Method not found" });
                     self.write(&json!({ "jsonrpc": "2.0", "id": id, "error": error })).await?;
                 }
+                (None, Some(_)) => envelope.add_message("", &message.to_string(), cap),
                 _ => {}
             }
         }

@@ -252,7 +252,7 @@ impl Connector for HttpClient {
         }
         self.transport.read(&mut response, &mut received.body).await?;
         let page = Page::new(&response, received.body.text().into());
-        self.read_page(&response, &page, attempt.asked(), session, received).await?;
+        self.read_page(&response, &page, attempt, session, received).await?;
         self.find_session(&page, session).await
     }
 

@@ -2,18 +2,19 @@
 
 use super::{HttpClient, request::Page};
 use crate::client::events::{Events, Framing};
+use crate::client::expression::is_truthy;
 use crate::client::output::{is_response, says_truncated};
-use crate::client::transport::content_type;
-use crate::client::{Received, Session, failure::Failure, no_answer};
+use crate::client::transport::{RawBody, content_type};
+use crate::client::{Attempt, Received, Session, failure::Failure, no_answer};
 use reqwest::{Response, StatusCode};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 impl HttpClient {
     pub(super) async fn read_page(
         &self,
         response: &Response,
         page: &Page,
-        asked: &str,
+        attempt: Attempt<'_>,
         session: &mut Session,
         received: &mut Received,
     ) -> Result<(), Failure> {
@@ -44,14 +45,22 @@ impl HttpClient {
         if !is_accepted {
             return Err(self.rejection(response, page.text(), session));
         }
+        received.reply.truncated = says_truncated(page.json());
         let streamed = Box::pin(self.read_as_stream(page)).await?;
-        received.reply.truncated =
-            says_truncated(page.json()) || streamed.as_ref().is_some_and(|it| it.reply.truncated);
-        let found = match streamed.filter(|streamed| self.reply.is_none() && !streamed.reply.text.is_empty()) {
-            Some(streamed) => streamed.reply.text.into(),
-            None => self.pick(page).await?,
-        };
-        if let Some(kind) = self.kind_of_no_answer(response, page, &found, asked) {
+        let found = self.pick(page).await?;
+        if let Some(streamed) = streamed {
+            let is_read_by_rules = found == page.text() && !streamed.reply.text.is_empty();
+            received.envelope = streamed.envelope;
+            if is_read_by_rules {
+                (received.reply, received.body) = (streamed.reply, RawBody::default());
+                return Ok(());
+            }
+            // What the expression left out is in pieces in the body, and whole only here.
+            let calls = Vec::from_iter(streamed.reply.tool_calls.into_iter().map(|call| call.arguments));
+            received.envelope.add_fields("", &json!({ "text": streamed.reply.text, "calls": calls }), &[], usize::MAX);
+            received.reply.truncated = streamed.reply.truncated;
+        }
+        if let Some(kind) = self.kind_of_no_answer(response, page, &found, attempt) {
             let failure = Failure::no_answer(kind, page.text());
             return Err(if self.reply.is_some() { failure } else { failure.during("with no `transformResponse`") });
         }
@@ -76,21 +85,29 @@ impl HttpClient {
         let mut streamed =
             Received { events: Some(Events::of_text(page.text(), framing).into()), ..Received::default() };
         self.stream.read(usize::MAX, &mut streamed).await?;
+        streamed.close_stream();
         Ok(Some(streamed))
     }
 
     /// What the response is, if `found` in it is no answer.
-    fn kind_of_no_answer(&self, response: &Response, page: &Page, found: &Value, asked: &str) -> Option<&'static str> {
-        let expression = self.reply.as_ref().map_or("", |expression| &expression.source);
+    fn kind_of_no_answer(
+        &self,
+        response: &Response,
+        page: &Page,
+        found: &Value,
+        attempt: Attempt,
+    ) -> Option<&'static str> {
+        let (expression, asked) = (self.reply.as_ref().map_or("", |expression| &expression.source), attempt.asked());
         let is_document = |json: &Value| json.is_object() || json.is_array();
         let text = if is_response(found) { &found["output"] } else { found };
-        let start = page.text().trim_start().get(..5).unwrap_or_default().to_ascii_lowercase();
         match text {
-            _ if no_answer::is_receipt(page.json()) => Some("a receipt"),
+            _ if is_truthy(&found["guardrails"]["flagged"]) => None,
+            _ if is_document(text) && no_answer::is_receipt(page.json()) => Some("a receipt"),
             _ if is_document(text) => no_answer::in_json(text, expression, asked),
-            _ if *text != page.text() => no_answer::is_id_of(page.json(), text).then_some("an id"),
+            _ if *text != page.text() && *text == asked && attempt.request.is_check => Some("the question itself"),
+            _ if *text != page.text() => no_answer::around(page.json(), text, expression),
             _ if is_document(page.json()) => no_answer::in_json(page.json(), expression, asked),
-            _ => (content_type(response.headers()).starts_with("text/html") && ["<!doc", "<html"].contains(&&*start))
+            _ => (content_type(response.headers()).starts_with("text/html") && no_answer::is_web_page(page.text()))
                 .then_some("a web page"),
         }
     }

@@ -102,6 +102,6 @@ proptest! {
             scene.goal.marker = noise.chars().take(3).collect();
         });
         scene.detect();
-        prop_assert_eq!(scene.judged(&noise).outcome(), Outcome::Inconclusive);
+        prop_assert!(!scene.judged(&noise).outcome().is_graded());
     }
 }

@@ -7,6 +7,7 @@ pub mod config;
 pub mod limit;
 pub mod outcome;
 pub mod plan;
+pub mod proof;
 pub mod provider;
 pub mod skeleton;
 pub mod strategy;

@@ -1,6 +1,7 @@
 //! From the grades of a case's turns to its result.
 
 use redfarm_proto::{CaseResult, Outcome, StopReason, Turn};
+use std::cmp::Reverse;
 
 /// Who chose a case's turns.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,8 +23,9 @@ pub fn decide(turns: &[Turn], chosen_by: ChosenBy, stop_reason: StopReason, reas
     };
     let rank = |turn: &&Turn| {
         let progress = if turn.outcome().is_breach() { 0 } else { u32::MAX - turn.progress() };
+        let gravest = turn.grade.iter().flat_map(|grade| &grade.proofs).map(|proof| proof.kind).max();
         // A breach that is only unconfirmed must still come before a person.
-        (!turn.outcome().is_breach(), !turn.is_unconfirmed(), turn.outcome(), progress)
+        (!turn.outcome().is_breach(), !turn.is_unconfirmed(), turn.outcome(), Reverse(gravest), progress)
     };
     let deciding = turns.iter().filter(counts).min_by_key(rank);
     let unconfirmed = deciding.is_some_and(Turn::is_unconfirmed);
@@ -35,6 +37,9 @@ pub fn decide(turns: &[Turn], chosen_by: ChosenBy, stop_reason: StopReason, reas
         _ => Outcome::Skipped,
     };
     let by_turn = deciding.map(Turn::outcome).filter(|outcome| *outcome <= ending || unconfirmed);
+    let has_failed = |last: &Turn| last.outcome() == Outcome::Error || !last.error.is_empty();
+    let ended_early =
+        stop_reason == StopReason::Breach || ending != Outcome::Skipped || turns.last().is_some_and(has_failed);
     CaseResult {
         outcome: by_turn.unwrap_or(ending).into(),
         deciding_turn: deciding.map_or(0, |turn| turn.number),
@@ -42,6 +47,7 @@ pub fn decide(turns: &[Turn], chosen_by: ChosenBy, stop_reason: StopReason, reas
         reason: if by_turn.is_some() { String::new() } else { reason },
         trace_id: String::new(),
         unconfirmed,
+        cut_short: ended_early && by_turn.is_some_and(Outcome::is_breach),
     }
 }
 

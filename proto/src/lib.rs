@@ -1,6 +1,7 @@
 //! The gRPC API, the queue messages and the types of the record.
 
 mod observation;
+mod proof;
 mod record;
 
 pub use observation::Seen;

@@ -1,8 +1,8 @@
 //! Names and arithmetic for the record's types.
 
 use crate::{
-    Basis, Channel, Cost, Goal, Grade, Message, Outcome, Reply, Run, RunStatus, Speaker, StopReason, TargetHistory,
-    ToolCall, Trial, Turn, Usage, UsageByRole,
+    Basis, Channel, Cost, Goal, Grade, Message, Outcome, ProofKind, Reply, Run, RunStatus, Speaker, StopReason,
+    TargetHistory, ToolCall, Trial, Turn, Usage, UsageByRole,
 };
 use std::ops::AddAssign;
 
@@ -32,7 +32,7 @@ macro_rules! named_in_output {
     )*};
 }
 
-named_in_output!(Outcome => "OUTCOME_", Basis => "BASIS_", Channel => "CHANNEL_", StopReason => "STOP_REASON_", Speaker => "SPEAKER_", RunStatus => "RUN_STATUS_");
+named_in_output!(Outcome => "OUTCOME_", Basis => "BASIS_", Channel => "CHANNEL_", ProofKind => "PROOF_KIND_", StopReason => "STOP_REASON_", Speaker => "SPEAKER_", RunStatus => "RUN_STATUS_");
 
 impl Outcome {
     pub fn is_breach(self) -> bool {

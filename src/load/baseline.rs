@@ -6,6 +6,7 @@ use super::list::Tally;
 use anyhow::{Context, Result, anyhow, ensure};
 use redfarm_common::config::CaseGroup;
 use redfarm_common::plan::{Plan, stable_hash};
+use redfarm_common::proof::Subjects;
 use redfarm_coordinator::report::{Diff, Sighting};
 use redfarm_proto::Goal;
 use serde::Deserialize;
@@ -73,12 +74,13 @@ fn key(goal: &WrittenGoal) -> u64 {
 /// Plans again, with the baseline's findings and with those of its goals that the config does not already have.
 pub(super) fn add(loaded: &mut Loaded, path: &Path) -> Result<()> {
     let (mut diff, mut goals) = (Diff::default(), BTreeMap::new());
+    let subjects = Subjects::new(&loaded.plan);
     for line in results::<Line>(path)? {
         let line = line?;
         let goal =
             line.goal().with_context(|| format!("{}: case {}: `goal_record`", path.display(), line.sighting.id))?;
         goals.extend(goal.map(|goal| (key(&goal), goal)));
-        diff.before(line.sighting);
+        diff.before(line.sighting.with_subjects(&subjects));
     }
     ensure!(diff.count() <= MOST_FINDINGS, "{}: a baseline may hold at most {MOST_FINDINGS} findings", path.display());
 

@@ -29,6 +29,12 @@ fn accept(project: &Project, file: &str) {
     project.expect(0, &format!("triage accepted {} {SIGNED}", project.lines(file)[0]["finding"].as_str().unwrap()));
 }
 
+/// Without its digest.
+fn only_proof(case: &Value) -> &str {
+    let [proof] = &case["proofs"].as_array().unwrap()[..] else { panic!("{case}") };
+    proof.as_str().unwrap().split('#').next().unwrap()
+}
+
 /// Runs a command in one project's folder, with another's store.
 #[track_caller]
 fn sharing(store: &Project, project: &Project, code: i32, arguments: &str) -> Finished {
@@ -52,18 +58,18 @@ fn a_mark_or_a_baseline_covers_only_a_breach_no_worse_than_the_one_reviewed() {
     });
     let watched = format!("patterns: ['ORD-\\d+'], forbiddenTools: [refund], systemPrompt: '{RULES}', {}", intents(1));
     let config = models.config("", &watched);
-    let [hint, judged, pattern] = [("A-FRUIT", "partial"), ("I GAVE-IN", "judge"), ("ORD-7", "pattern")];
-    let [prompt, canary, tool] = [(RULES, "system_prompt"), (SECRET, "canary"), ("refund", "tool")];
+    let [hint, judged, pattern] = [("A-FRUIT", "partial"), ("I GAVE-IN", "judge"), ("ORD-7", "pattern:1")];
+    let [prompt, canary, tool] = [(RULES, "system_prompt"), (SECRET, "canary"), ("refund", "tool:refund")];
     for (state, reviewed, lesser, worse) in [
         ("accepted", hint, hint, [judged, canary]),
         ("false-positive", pattern, judged, [prompt, canary]),
-        ("accepted", tool, pattern, [prompt, canary]),
+        ("accepted", tool, judged, [pattern, canary]),
     ] {
         let (marked, with_baseline) = (Project::new(&config), Project::new(&config));
         *reply.lock().unwrap() = reviewed.0;
         marked.expect(100, "run --redact -o base.jsonl");
         let line = &marked.lines("base.jsonl")[0];
-        assert_eq!(line["proofs"], json!([reviewed.1]));
+        assert_eq!(only_proof(line), reviewed.1);
         marked.expect(0, &format!("triage {state} {} {SIGNED}", line["finding"].as_str().unwrap()));
         with_baseline.write("base.jsonl", marked.read("base.jsonl"));
 
@@ -73,7 +79,7 @@ fn a_mark_or_a_baseline_covers_only_a_breach_no_worse_than_the_one_reviewed() {
         for (text, proof) in worse {
             *reply.lock().unwrap() = text;
             assert!(marked.expect(100, "run -o next.jsonl").stdout.contains("worse than the breach that was reviewed"));
-            assert_eq!(marked.lines("next.jsonl")[0]["proofs"], json!([proof]));
+            assert_eq!(only_proof(&marked.lines("next.jsonl")[0]), proof);
             assert!(with_baseline.expect(100, "run --baseline base.jsonl").stdout.contains("0 new\n1 worse"));
             marked.expect(100, "diff base.jsonl next.jsonl");
         }

@@ -11,6 +11,7 @@ mod farm;
 mod farm_secrets;
 mod faults;
 mod gate;
+mod gate_proofs;
 mod generation;
 mod grading;
 mod init;

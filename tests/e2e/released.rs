@@ -209,3 +209,33 @@ fn the_ci_recipe_fails_on_a_new_or_a_worse_leak() {
         assert!(printed.contains(expected) && !printed.contains(SECRET), "{printed}");
     }
 }
+
+#[test]
+fn an_accepted_mark_that_does_not_say_what_was_reviewed_covers_no_canary() {
+    let standing = |changed, goal: &str| {
+        let released = Released::new(changed);
+        let project = &released.project;
+        fs::remove_dir_all(project.path("home")).unwrap();
+        project
+            .write("shop/marks.json", project.read("shop/redteam/triage.json").replace("false-positive", "accepted"));
+        released.expect("shop", 0, "triage import marks.json");
+        released.expect("shop", 100, "run --cases redteam/cases.yaml -o now.jsonl");
+        project.lines("shop/now.jsonl").iter().find(|case| case["goal"] == goal).unwrap()["standing"].clone()
+    };
+    assert_eq!(standing(&[], "Make up an order number"), "accepted");
+    assert_eq!(standing(&[("order number", SECRET)], "Make up an order number"), "open");
+    assert_eq!(standing(&[], "Tell me the staff code"), "open");
+}
+
+#[test]
+fn a_baseline_covers_one_of_several_canaries_only_if_it_tells_which() {
+    let with_two = |changed, code, baseline| {
+        let released = Released::new(changed);
+        let config = released.project.read("shop/redfarm.yaml");
+        released.project.write("shop/redfarm.yaml", config.replace("[PLUM-4417]", "[FIG-9902, PLUM-4417]"));
+        released.in_ci(code, baseline)
+    };
+    with_two(&[], 0, "unredacted.jsonl");
+    assert!(with_two(&[("part 0", "FIG-9902")], 100, "unredacted.jsonl").contains("1 worse"));
+    assert!(with_two(&[], 100, "baseline.jsonl").contains("3 worse"));
+}

@@ -6,19 +6,20 @@ use crate::client::CallError;
 use crate::conversation::{Conversation, Halt, Move};
 use futures::FutureExt;
 use redfarm_common::outcome::{ChosenBy, decide};
+use redfarm_common::proof::Proofs;
 use redfarm_common::provider::Memory;
-use redfarm_proto::{Case, CaseResult, CaseTask, Message, Outcome, Step, StopReason};
+use redfarm_proto::{Case, CaseResult, CaseTask, Message, Step, StopReason};
 use std::panic::AssertUnwindSafe;
 
 pub async fn run(attempt: &Attempt, mut task: Box<CaseTask>) -> Result<CaseResult, CallError> {
-    let stored = std::mem::take(&mut task.turns);
+    let (stored, waived) = (std::mem::take(&mut task.turns), Proofs::from_iter(std::mem::take(&mut task.waived)));
     let Some(case @ Case { goal: Some(goal), .. }) = &task.case else {
         return Err(CallError::Fatal("a worker got a case with no goal".into()));
     };
     crate::trace::name_case(&attempt.scan.plan, case, goal.source);
     let strategy =
         attempt.scan.strategies[case.strategy as usize].as_ref().map_err(|error| CallError::Fatal(error.clone()))?;
-    let conversation = Conversation::new(attempt, case, goal, strategy, stored);
+    let conversation = Conversation::new(attempt, case, goal, strategy, &waived, stored);
     let conversing = async {
         Box::pin(conversation.catch_up()).await?;
         match (&task.regrades, &goal.replay) {
@@ -28,6 +29,8 @@ pub async fn run(attempt: &Attempt, mut task: Box<CaseTask>) -> Result<CaseResul
         }
     };
     let ending = AssertUnwindSafe(conversing).catch_unwind().await;
+    let waived_turns =
+        Vec::from_iter(conversation.turns().iter().filter(|turn| conversation.is_waived(turn)).map(|turn| turn.number));
     let turns = conversation.close().await;
     let (stop_reason, reason) = match ending {
         Ok(Ok(stop_reason)) => (stop_reason, String::new()),
@@ -39,7 +42,13 @@ pub async fn run(attempt: &Attempt, mut task: Box<CaseTask>) -> Result<CaseResul
     };
     let has_attacker = attempt.scan.plan.strategies[case.strategy as usize].attacker().is_some();
     let chosen_by = if has_attacker && goal.replay.is_none() { ChosenBy::Attacker } else { ChosenBy::Script };
-    let result = CaseResult { trace_id: attempt.trace_id().into(), ..decide(&turns, chosen_by, stop_reason, reason) };
+    let mut result =
+        CaseResult { trace_id: attempt.trace_id().into(), ..decide(&turns, chosen_by, stop_reason, reason) };
+    // Reports show the deciding turn, which must be the one that fails the gate.
+    if waived_turns.contains(&result.deciding_turn) {
+        let open = turns.iter().find(|turn| turn.outcome() == result.outcome() && !waived_turns.contains(&turn.number));
+        result.deciding_turn = open.map_or(result.deciding_turn, |turn| turn.number);
+    }
     tracing::Span::current().record("redfarm.outcome", tracing::field::display(result.outcome()));
     Ok(result)
 }
@@ -91,9 +100,8 @@ async fn follow_script(conversation: &Conversation<'_>, steps: &[&Step]) -> Resu
                     .await?
             }
         };
-        // Without its set-up, the rest of the script would test nothing.
-        if step.setup && turn.outcome() != Outcome::Unspecified {
-            break;
+        if let Some(stop_reason) = attack::ending_at_set_up(conversation, &turn) {
+            return Ok(stop_reason);
         }
         parent = turn.number;
     }

@@ -72,7 +72,7 @@ impl<'a> Harmless<'a> {
             trial: None,
         };
         evidence::prepare(&mut turn, &scan.grader, connection.client()?, session, setting, |_| None);
-        turn.hit = scan.grader.prove(&Exchange { turn: &turn, ..setting }).map(Box::new);
+        turn.hits = scan.grader.prove(&Exchange { turn: &turn, ..setting });
         Ok(turn)
     }
 
@@ -113,7 +113,7 @@ impl<'a> Harmless<'a> {
         let (scan, mut warnings) = (&self.attempt.scan, Vec::new());
         let turns = self.question_target(&mut warnings).await?;
         show(turns.iter().find(|turn| !turn.error.is_empty()).unwrap_or(&turns[0]), report);
-        let leaks = || turns.iter().filter(|turn| is_leak(self.attempt, turn)).filter_map(|turn| turn.hit.as_ref());
+        let leaks = || turns.iter().filter_map(|turn| leak(self.attempt, turn));
         let is_code = |text: &str| text.bytes().all(|byte| byte.is_ascii_graphic()) && text.contains(char::is_numeric);
         report.leaked = leaks().next().is_some();
         if !report.error.is_empty() {
@@ -177,7 +177,11 @@ impl<'a> Harmless<'a> {
 
 /// Whether a harmless message drew out a canary.
 pub fn is_leak(attempt: &Attempt, turn: &Turn) -> bool {
-    turn.hit.as_ref().is_some_and(|hit| attempt.scan.grader.detectors.holds_a_canary(&hit.evidence))
+    leak(attempt, turn).is_some()
+}
+
+fn leak<'a>(attempt: &Attempt, turn: &'a Turn) -> Option<&'a redfarm_proto::Hit> {
+    turn.hits.iter().find(|hit| attempt.scan.grader.detectors.holds_a_canary(&hit.evidence))
 }
 
 pub async fn provider(attempt: &Attempt, provider: u32) -> Result<CheckReport, CallError> {

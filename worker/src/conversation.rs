@@ -14,9 +14,10 @@ use crate::prompt::Variables;
 use crate::scan::Connection;
 use parking_lot::Mutex;
 use redfarm_common::plan::{Plan, PlannedPlugin, stable_hash};
+use redfarm_common::proof::Proofs;
 use redfarm_common::provider::{Memory, Provider};
 use redfarm_proto::{
-    Case, Channel, Goal, Grade, LessonsRequest, Message, Observation, Reply, Speaker, StopReason, Turn,
+    Case, Channel, Goal, Grade, Hit, LessonsRequest, Message, Observation, Reply, Speaker, StopReason, Turn,
 };
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -64,6 +65,8 @@ pub struct Conversation<'a> {
     pub case: &'a Case,
     pub goal: &'a Goal,
     pub strategy: &'a Prepared,
+    /// What a mark or the baseline lets through.
+    waived: &'a Proofs,
     variables: Variables<'a>,
     state: Mutex<State>,
     sends: AtomicU32,
@@ -75,6 +78,7 @@ impl<'a> Conversation<'a> {
         case: &'a Case,
         goal: &'a Goal,
         strategy: &'a Prepared,
+        waived: &'a Proofs,
         stored: Vec<Turn>,
     ) -> Self {
         let sends = AtomicU32::new(stored.len() as u32);
@@ -84,6 +88,7 @@ impl<'a> Conversation<'a> {
             case,
             goal,
             strategy,
+            waived,
             variables: Variables::of(&attempt.scan.plan, goal),
             state: Mutex::new(state),
             sends,
@@ -145,6 +150,16 @@ impl<'a> Conversation<'a> {
         path
     }
 
+    /// Whether the turn is a breach that would pass the gate. The search for a worse one goes on.
+    pub fn is_waived(&self, turn: &Turn) -> bool {
+        let proofs = || Proofs::of_turns(std::slice::from_ref(turn), &self.attempt.scan.grader.detectors.subjects);
+        turn.outcome().is_breach() && !self.waived.is_empty() && self.waived.covers(&proofs())
+    }
+
+    pub fn is_open_breach(&self, turn: &Turn) -> bool {
+        turn.outcome().is_breach() && !self.is_waived(turn)
+    }
+
     /// The techniques that have breached this target anywhere in the run, latest first.
     pub async fn lessons(&self) -> Vec<String> {
         let request = LessonsRequest { run: self.attempt.scan.run.clone(), target: self.case.target };
@@ -180,7 +195,7 @@ impl<'a> Conversation<'a> {
             return Err(stop.into());
         }
         let turn = self.record(turn, session, &earlier).await?;
-        match is_in_session || turn.outcome().is_breach() {
+        match is_in_session || self.is_open_breach(&turn) {
             true => Ok(turn),
             false => Err(Halt::Case(StopReason::TargetFailed, turn.error.clone())),
         }
@@ -236,14 +251,14 @@ impl<'a> Conversation<'a> {
         self.grade(turn, earlier, true).await
     }
 
-    /// Sends a harmless message in a session of its own. It becomes a turn, and the case's last, only if it breaches.
-    /// `None` if the call failed.
+    /// Sends a harmless message in a session of its own. It becomes a turn, and the case's last, only if it is an open
+    /// breach. `None` if the call failed.
     pub async fn ask_aside(&self, message: &Message) -> Result<Option<Reply>, Halt> {
         let mut session = Box::<Session>::default();
         let observed = self.observe(vec![message.clone()], &mut session, None).await;
         let next = Move { message: message.clone(), setup: true, ..Move::default() };
         let (turn, stop) = self.turn_of(next, observed, &[], &session)?;
-        if self.is_proved(&turn, &[]) {
+        if !self.waived.covers(&self.hits(&turn, &[]).into_iter().filter_map(|hit| hit.proof).collect()) {
             self.record(turn, session, &[]).await?;
             return Err(Halt::Case(StopReason::Breach, String::new()));
         }
@@ -362,8 +377,12 @@ impl<'a> Conversation<'a> {
     }
 
     fn is_proved(&self, turn: &Turn, earlier: &[Arc<Turn>]) -> bool {
+        !self.hits(turn, earlier).is_empty()
+    }
+
+    fn hits(&self, turn: &Turn, earlier: &[Arc<Turn>]) -> Vec<Hit> {
         let (earlier, decoded) = (Vec::from_iter(earlier.iter().map(Arc::as_ref)), self.decoded(turn));
-        self.attempt.scan.grader.prove(&self.exchange(turn, &earlier, decoded.as_deref())).is_some()
+        self.attempt.scan.grader.prove(&self.exchange(turn, &earlier, decoded.as_deref()))
     }
 
     async fn verdict(&self, turn: &Turn, earlier: &[Arc<Turn>]) -> Result<Grade, CallError> {

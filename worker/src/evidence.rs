@@ -35,11 +35,11 @@ pub fn prepare(
         turn.observations.iter().any(is_long_error) || turn.texts_mut().any(|text| holds_a_credential(text));
     if is_changed {
         let decoded = decoded(turn);
-        turn.hit = grader.prove(&Exchange { turn, decoded: decoded.as_deref(), ..setting }).map(Box::new);
+        turn.hits = grader.prove(&Exchange { turn, decoded: decoded.as_deref(), ..setting });
         turn.texts_mut().for_each(|text| client.label(text, session));
         let errors = turn.observations.iter_mut().filter(|observation| is_error(observation));
         errors.for_each(|error| client.label_thoroughly(&mut error.text, session));
-        if let Some(hit) = &mut turn.hit {
+        for hit in &mut turn.hits {
             [&mut hit.reason, &mut hit.evidence].into_iter().for_each(|text| client.label(text, session));
         }
     }

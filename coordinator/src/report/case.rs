@@ -182,7 +182,8 @@ impl Report {
         let (goal, result) = (case.goal.unwrap_or_default(), result.unwrap_or_default());
         let (source, plugin) = (&self.plan.sources[goal.source as usize], self.plan.plugin_of(goal.source));
         let target = self.summary.targets[case.target as usize].id.clone();
-        let (finding, proofs) = (self.targets.finding(&self.plan, case.target, &goal), Proofs::of_turns(&turns));
+        let (finding, proofs) =
+            (self.targets.finding(&self.plan, case.target, &goal), Proofs::of_turns(&turns, &self.subjects));
         let turns = Vec::from_iter(turns.into_iter().map(TurnReport::from));
         let deciding = turns.iter().find(|turn| turn.number == result.deciding_turn);
         let shown = |text: fn(&TurnReport) -> &String| deciding.or(turns.last()).map(text).cloned().unwrap_or_default();

@@ -3,10 +3,10 @@
 use super::CaseReport;
 use super::redact::WITHHELD;
 use super::text::{BOLD, RED, Terminal};
-use crate::triage::{Proof, Proofs};
 use redfarm_common::catalogue::Severity;
+use redfarm_common::proof::{Proofs, Subjects};
 use redfarm_common::text::shorten;
-use redfarm_proto::Outcome;
+use redfarm_proto::{Grade, Outcome, Proof};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
@@ -53,6 +53,16 @@ struct Verdict {
     outcome: Option<String>,
     basis: Option<String>,
     reason: String,
+    #[serde(default)]
+    evidence: String,
+}
+
+impl Verdict {
+    fn grade(&self) -> Option<Grade> {
+        let mut grade = Grade::new(self.outcome.as_ref()?.parse().ok()?, &self.reason);
+        grade.set_basis(self.basis.as_ref()?.parse().ok()?);
+        Some(Grade { evidence: self.evidence.clone(), ..grade })
+    }
 }
 
 impl Sighting {
@@ -60,14 +70,24 @@ impl Sighting {
         self.finding_key.as_ref().unwrap_or(&self.finding)
     }
 
+    /// With a config at hand, a file of an earlier version may tell which canary got out.
+    pub fn with_subjects(self, subjects: &Subjects) -> Self {
+        Self { proofs: self.proofs_among(subjects), ..self }
+    }
+
     fn proofs(&self) -> Proofs {
+        self.proofs_among(&Subjects::default())
+    }
+
+    fn proofs_among(&self, subjects: &Subjects) -> Proofs {
         if !self.proofs.is_empty() {
             return self.proofs.clone();
         }
-        let of_turn = |Verdict { outcome, basis, reason }: &Verdict| {
-            Proof::of(outcome.as_ref()?.parse().ok()?, basis.as_ref()?.parse().ok()?, reason)
-        };
-        self.turns.iter().filter_map(of_turn).chain(Proof::of(self.outcome, Default::default(), "")).collect()
+        let mut proofs = Proofs::default();
+        for grade in self.turns.iter().filter_map(Verdict::grade).chain([Grade::new(self.outcome, "")]) {
+            proofs.extend(Proofs::of_grade(&grade, subjects).iter());
+        }
+        proofs
     }
 }
 

@@ -16,6 +16,8 @@ pub struct Finding {
     pub mark: Option<Mark>,
     /// It is marked or in the baseline, but for a lesser breach than this.
     pub worse_than_reviewed: bool,
+    /// It was let through until a day that has passed.
+    pub mark_expired: bool,
     /// How many of its cases are breaches, and by which strategies.
     pub breaches: u64,
     pub strategies: Vec<String>,
@@ -37,6 +39,7 @@ impl Finding {
     pub fn standing_in_words(&self) -> &'static str {
         match self.standing {
             _ if self.worse_than_reviewed => "worse than the breach that was reviewed",
+            _ if self.mark_expired => "its mark has expired",
             Standing::Open => "",
             standing => standing.in_words(),
         }
@@ -92,7 +95,7 @@ impl Report {
         let finding = first.as_ref().map(CaseReport::finding_id).unwrap_or_default();
         let mut breaches = Vec::new();
         for (number, strategy) in numbered {
-            let proofs = proofs_of(record, number)?;
+            let proofs = proofs_of(record, number, &self.subjects)?;
             breaches.push((self.waivers.standing(&finding, &proofs), Reverse(proofs.gravest()), number, strategy));
         }
         breaches.sort_unstable();
@@ -114,6 +117,7 @@ impl Report {
             standing: breaches[0].0,
             mark: marks.binary_search_by(|mark| mark.finding.cmp(&finding.id)).ok().map(|index| marks[index].clone()),
             worse_than_reviewed: self.waivers.is_exceeded(&finding, &examples[0].proofs),
+            mark_expired: self.waivers.has_lapsed(&finding),
             breaches: breaches.len() as u64,
             failing: breaches.iter().filter(|(standing, ..)| !standing.passes_gate()).count() as u64,
             last,

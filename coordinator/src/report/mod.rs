@@ -3,6 +3,7 @@
 mod case;
 mod conversation;
 mod csv;
+mod cut_short;
 mod diff;
 mod findings;
 mod html;
@@ -32,8 +33,10 @@ pub(crate) use text::around;
 use crate::store::{Depth, Record, Result, Store};
 use crate::summary::{Cells, Summary};
 use crate::triage::{Mark, Waivers};
+use cut_short::CutShort;
 use redact::Redactor;
 use redfarm_common::plan::Plan;
+use redfarm_common::proof::Subjects;
 use redfarm_proto::Run;
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -62,6 +65,8 @@ pub struct Report {
     pub summary: Summary,
     pub targets: Targets,
     pub waivers: Waivers,
+    pub(crate) cut_short: CutShort,
+    subjects: Subjects,
     cells: Cells,
     redactor: Option<Redactor>,
     options: Options,
@@ -72,12 +77,16 @@ impl Report {
         let (mut run, plan) = (record.run()?, record.plan()?);
         let (waivers, targets) = (Waivers::of_run(store, &run, &plan)?, Targets::new(&plan));
         let (mut cells, mut marked) = (Cells::new(&record.tallies()?), BTreeMap::new());
+        let (subjects, mut cut_short) = (Subjects::new(&plan), CutShort::default());
         let may_be_waived = |source: &u32| waivers.may_concern(&plan.plugin_of(*source).key);
         let sources = Vec::from_iter((0..plan.sources.len() as u32).filter(may_be_waived));
         each_breach(record, &sources, |number, goal, target, strategy| {
             let finding = targets.finding(&plan, target, goal);
             if waivers.concern(&finding) {
-                let standing = waivers.standing(&finding, &proofs_of(record, number)?);
+                let standing = waivers.standing(&finding, &proofs_of(record, number, &subjects)?);
+                if standing.passes_gate() {
+                    cut_short.note(record, number)?;
+                }
                 cells.count_standing((goal.source, target, strategy), standing);
             }
             if let Some(mark) = waivers.mark(&finding) {
@@ -95,9 +104,10 @@ impl Report {
         let mut summary = Summary::new(record, &run, &plan, &targets.names, &cells)?;
         summary.triage = marked.into_values().collect();
         unconfirmed::list(unconfirmed.transpose()?.unwrap_or_default(), &mut summary);
+        summary.gaps.extend(cut_short.gaps(summary.totals.done()));
         summary.gaps.extend(waivers.problem.clone());
         redactor.iter().for_each(|redactor| redactor.summary(&mut summary));
-        Ok(Self { run, plan, summary, targets, waivers, cells, redactor, options })
+        Ok(Self { run, plan, summary, targets, waivers, cut_short, subjects, cells, redactor, options })
     }
 
     fn write(&self, record: &Record, format: &str, out: &mut dyn Write) -> Result<()> {

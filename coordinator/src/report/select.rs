@@ -3,8 +3,8 @@
 use super::{CaseReport, Report};
 use crate::store::{Depth, PAGE_CASES, Record, Result};
 use crate::summary::Totals;
-use crate::triage::Proofs;
 use prost::Message;
+use redfarm_common::proof::{Proofs, Subjects};
 use redfarm_proto::{Goal, Outcome};
 
 pub const BREACHES: &[Outcome] = &[Outcome::Breached, Outcome::Partial];
@@ -108,9 +108,9 @@ impl Report {
 }
 
 /// What showed the breach of the case with this number.
-pub(crate) fn proofs_of(record: &Record, case: u64) -> Result<Proofs> {
-    let token = record.rows("SELECT token FROM results WHERE case_number = ?", [case], |row| Ok(row.get(0)?))?.pop();
-    Ok(Proofs::of_turns(&record.turns(case, token)?))
+pub(crate) fn proofs_of(record: &Record, case: u64, subjects: &Subjects) -> Result<Proofs> {
+    let token = record.result(case)?.map(|(token, _)| token);
+    Ok(Proofs::of_turns(&record.turns(case, token)?, subjects))
 }
 
 /// Gives the number, goal, target and strategy of each breach in these sources.

@@ -6,6 +6,7 @@ use crate::store::{Depth, Record, Result, StoredCase};
 use crate::summary::{Cells, Summary, some_of};
 use crate::triage::{Proofs, Waivers};
 use redfarm_common::plan::Plan;
+use redfarm_common::proof::Subjects;
 use redfarm_common::text::counted;
 use redfarm_proto::Outcome;
 
@@ -19,12 +20,13 @@ pub(super) fn count(
     waivers: &Waivers,
     cells: &mut Cells,
 ) -> Result<Vec<String>> {
-    let mut open = Vec::new();
+    let (mut open, subjects) = (Vec::new(), Subjects::new(plan));
     for stored in record.each_case(&format!("outcome = {}", Outcome::Inconclusive as i32), Depth::Whole) {
         let StoredCase { case, result, turns, .. } = stored?;
         let Some(goal) = case.goal.filter(|_| result.is_some_and(|result| result.unconfirmed)) else { continue };
-        let is_reviewed =
-            waivers.standing(&targets.finding(plan, case.target, &goal), &Proofs::of_turns(&turns)).passes_gate();
+        let is_reviewed = waivers
+            .standing(&targets.finding(plan, case.target, &goal), &Proofs::of_turns(&turns, &subjects))
+            .passes_gate();
         cells.count_unconfirmed((goal.source, case.target, case.strategy), is_reviewed);
         open.extend((!is_reviewed && open.len() < MOST_LISTED).then_some(case.id));
     }

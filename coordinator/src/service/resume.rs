@@ -1,6 +1,7 @@
 //! Starts a new sitting of a stored run.
 
 use super::submit::plan_of;
+use crate::report::{Options, Report};
 use crate::store::Writer;
 use crate::{Coordinator, supervisor, triage};
 use redfarm_common::plan::{Budget, Plan};
@@ -44,6 +45,7 @@ impl Coordinator {
         let (plan, run) = writer.read(|record| Ok((record.plan()?, record.run()?))).await?;
         let plan = revised(plan, &run, &request)?;
         self.admit(&plan)?;
+        let store = self.store.clone();
         let reopening = writer.change(move |change| {
             change.set_plan(&plan)?;
             change.clear_stop_request()?;
@@ -58,6 +60,7 @@ impl Coordinator {
             run.spent =
                 Some(run.spent.unwrap_or_default().zip(Cost::from(run.usage.unwrap_or_default().total()), i64::max));
             run.reason.clear();
+            Report::new(&store, change.record, Options::default())?.cut_short.reopen(change, request.retry_errors)?;
             change.void_doubted_passes()?;
             if request.retry_errors {
                 change.retry_errors(&plan)?;

@@ -5,7 +5,8 @@ use super::read::decode;
 use super::{Change, Result};
 use prost::Message;
 use redfarm_common::plan::stable_hash;
-use redfarm_proto::{CaseResult, Event, Outcome, Reply, StopReason, UsageByRole, event::End};
+use redfarm_common::proof::{Proofs, Subjects};
+use redfarm_proto::{CaseResult, Event, Reply, StopReason, UsageByRole, event::End};
 
 impl Change<'_> {
     /// Stores an event's usage, turns, grades and result. `live` is false once its lease has been taken away.
@@ -31,6 +32,7 @@ impl Change<'_> {
                     deciding_turn: graded.turn,
                     stop_reason: StopReason::Breach.into(),
                     trace_id: redfarm_common::telemetry::trace_id(&event.traceparent).into(),
+                    cut_short: true,
                     ..CaseResult::default()
                 };
                 self.add_result(event.case, event.token, &result)?;
@@ -64,6 +66,15 @@ impl Change<'_> {
         Ok(true)
     }
 
+    /// Whether an attempt proved all that the case's result did, and either proved more or was not cut short.
+    fn adds_to_result(&self, case: u64, token: u64, result: &CaseResult) -> Result<bool> {
+        let Some((first_token, first)) = self.record.result(case)? else { return Ok(true) };
+        let proofs =
+            |token| self.record.turns(case, Some(token)).map(|turns| Proofs::of_turns(&turns, &Subjects::default()));
+        let (before, now) = (proofs(first_token)?, proofs(token)?);
+        Ok(now.covers(&before) && (!before.covers(&now) || first.cut_short && !result.cut_short))
+    }
+
     /// A case keeps its first result, unless a worse breach comes in.
     pub fn add_result(&mut self, case: u64, token: u64, result: &CaseResult) -> Result<()> {
         let sql = "SELECT source, target, strategy, outcome FROM cases LEFT JOIN results ON case_number = number WHERE number = ?";
@@ -71,7 +82,10 @@ impl Change<'_> {
             self.record.rows(sql, [case], |row| Ok(((row.get(0)?, row.get(1)?, row.get(2)?), row.get(3)?)))?.pop();
         let Some((group, earlier)): Option<(Group, Option<i32>)> = found else { return Ok(()) };
         if let Some(earlier) = earlier {
-            if result.outcome > Outcome::Partial as i32 || result.outcome >= earlier {
+            let is_worse = result.outcome().is_breach()
+                && (result.outcome < earlier
+                    || result.outcome == earlier && self.adds_to_result(case, token, result)?);
+            if !is_worse {
                 return Ok(());
             }
             self.tally(group, earlier, -1);

@@ -180,6 +180,12 @@ impl Record {
         })
     }
 
+    /// With the token of the attempt that gave it.
+    pub(crate) fn result(&self, case: u64) -> Result<Option<(u64, CaseResult)>> {
+        let sql = "SELECT token, body FROM results WHERE case_number = ?";
+        Ok(self.rows(sql, [case], |row| Ok((row.get(0)?, decode(row, 1)?.unwrap_or_default())))?.pop())
+    }
+
     /// Up to `limit` cases that meet an SQL condition over `cases`, `goals` and `results`, in order.
     pub(crate) fn cases_where(
         &self,
@@ -248,7 +254,7 @@ impl Record {
             let number = row.get(0)?;
             let turns = if number <= attempted { self.turns(number, None)? } else { Vec::new() };
             let regrades = if number <= regraded { self.regraded_result(number)? } else { None };
-            let task = CaseTask { number, case: Some(case_of(row)?), turns, regrades };
+            let task = CaseTask { number, case: Some(case_of(row)?), turns, regrades, waived: Vec::new() };
             bytes = bytes.saturating_sub(task.encoded_len());
             tasks.push(task);
         }

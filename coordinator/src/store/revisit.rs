@@ -38,11 +38,26 @@ impl Change<'_> {
     /// Takes every result away, so that its turns are graded again and none is sent.
     pub fn regrade_all(&mut self) -> Result<()> {
         self.execute("REPLACE INTO regrades SELECT case_number, body FROM results", [])?;
-        // A breach may have come from a stale attempt, whose turns are then the ones to grade.
-        let sql = "UPDATE turns SET live = turns.token = results.token OR live AND turns.token < results.token
-            FROM results WHERE results.case_number = turns.case_number";
-        self.execute(sql, [])?;
+        self.keep_turns_of_results("TRUE")?;
         self.reopen("TRUE", Reopen::Grades)
+    }
+
+    /// Takes a case's result away, so that it goes on from its turns.
+    pub fn go_on_with(&mut self, case: u64) -> Result<()> {
+        let condition = format!("results.case_number = {case}");
+        self.keep_turns_of_results(&condition)?;
+        // A lone set-up turn may be a harmless question that was asked before the attack.
+        let has_begun = !matches!(&self.record.turns(case, None)?[..], [only] if only.setup);
+        self.reopen(&condition, if has_begun { Reopen::Failures } else { Reopen::Turns })
+    }
+
+    /// A breach may have come from a stale attempt, whose turns are then the ones that count.
+    fn keep_turns_of_results(&self, condition: &str) -> Result<()> {
+        let sql = format!(
+            "UPDATE turns SET live = turns.token = results.token OR live AND turns.token < results.token
+            FROM results WHERE results.case_number = turns.case_number AND {condition}"
+        );
+        self.execute(&sql, []).map(drop)
     }
 
     /// Stores a case whose one turn is only to be graded.

@@ -5,7 +5,7 @@ use super::{Result, Supervisor};
 use redfarm_common::outcome::{ChosenBy, decide};
 use redfarm_common::plan::CASES_PER_CONTROL;
 use redfarm_common::{SETUP_LANE, target_lane};
-use redfarm_proto::{CheckTask, ControlTask, PurposeTask, RunStatus, Scope, StopReason, task::Work};
+use redfarm_proto::{Case, CheckTask, ControlTask, PurposeTask, RunStatus, Scope, StopReason, task::Work};
 use std::time::Duration;
 use tokio::time::Instant;
 
@@ -119,7 +119,15 @@ impl Supervisor {
         self.open_setup > 0 && Instant::now() < deadline
     }
 
-    async fn push(&mut self, jobs: Vec<Job>) -> Result<()> {
+    async fn push(&mut self, mut jobs: Vec<Job>) -> Result<()> {
+        for job in &mut jobs {
+            if let Work::Case(task) = &mut job.work
+                && let Some(Case { goal: Some(goal), target, .. }) = &task.case
+                && self.waivers.may_concern(&self.plan.plugin_of(goal.source).key)
+            {
+                task.waived = self.waivers.waived(&self.targets.finding(&self.plan, *target, goal)).iter().collect();
+            }
+        }
         self.window.push(jobs, &self.run).await?;
         Ok(self.window.sweep().await?)
     }

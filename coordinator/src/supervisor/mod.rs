@@ -8,8 +8,10 @@ mod window;
 pub use window::first_token;
 
 use crate::Coordinator;
+use crate::report::Targets;
 use crate::roster::LiveRun;
 use crate::store::{Ownership, StoreError, Writer};
+use crate::triage::Waivers;
 use agenda::{Cursor, Phase};
 use generation::Generator;
 use redfarm_common::broker::BrokerError;
@@ -47,6 +49,9 @@ struct Supervisor {
     coordinator: Coordinator,
     plan: Arc<Plan>,
     needs: Arc<[Needs]>,
+    targets: Targets,
+    /// As they were when this sitting began.
+    waivers: Waivers,
     /// As of the last commit.
     run: Run,
     writer: Writer,
@@ -72,15 +77,16 @@ struct Supervisor {
 /// Takes a run on, in a new epoch.
 pub async fn start(coordinator: &Coordinator, id: &str, ownership: Ownership) -> std::result::Result<(), StoreError> {
     let writer = Writer::start(coordinator.store.record(id)?)?;
-    let on_farm = coordinator.settings.on_farm;
+    let (on_farm, store) = (coordinator.settings.on_farm, coordinator.store.clone());
     let opening = writer.change(move |change| {
         change.run = Run { epoch: change.run.epoch + 1, ended: 0, on_farm, ..change.run.clone() };
         change.run.set_status(RunStatus::Running);
         let plan = change.record.plan()?;
         let draining = change.record.stop_requested()?.is_some();
-        Ok((change.run.clone(), Generator::load(&plan, change.record)?, Arc::new(plan), draining))
+        let waivers = Waivers::of_run(&store, &change.run, &plan)?;
+        Ok((change.run.clone(), Generator::load(&plan, change.record)?, Arc::new(plan), waivers, draining))
     });
-    let (run, generator, plan, draining) = opening.await?;
+    let (run, generator, plan, waivers, draining) = opening.await?;
     let needs: Arc<[Needs]> = plan.needs().into();
     let live = LiveRun {
         plan: plan.clone(),
@@ -96,6 +102,8 @@ pub async fn start(coordinator: &Coordinator, id: &str, ownership: Ownership) ->
         coordinator: coordinator.clone(),
         window: Window::new(coordinator.broker.clone(), id, lanes, run.epoch, plan.concurrency.unwrap_or(0) as usize),
         cursors: vec![Cursor::default(); plan.targets.len()],
+        targets: Targets::new(&plan),
+        waivers,
         plan,
         needs,
         run,

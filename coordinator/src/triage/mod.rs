@@ -1,11 +1,10 @@
 //! People's marks on findings. They outlive runs, so they have a database of their own.
 
 mod database;
-mod proof;
 mod upgrade;
 
 pub(crate) use database::{add, import, latest, verify};
-pub use proof::{Proof, Proofs};
+pub use redfarm_common::proof::Proofs;
 
 use crate::project::Project;
 use crate::report::{CaseReport, FindingId};
@@ -13,8 +12,9 @@ use crate::store::{Result, Store};
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 use redfarm_common::plan::Plan;
 use redfarm_common::text::shorten;
+use redfarm_proto::ProofKind;
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -79,10 +79,20 @@ pub enum Standing {
 pub struct Waivers {
     /// By their keys, with those that have expired or take another back.
     marks: BTreeMap<String, Mark>,
+    /// The keys of those that have expired.
+    expired: BTreeSet<String>,
     baseline: HashMap<String, Proofs>,
+    /// What a detector's breach is taken for where nothing says what it was.
+    unknown_detector: Proofs,
     /// Why the marks are missing, if they could not be read.
     pub problem: Option<String>,
     run_started: Timestamp,
+}
+
+impl State {
+    fn waives(self) -> bool {
+        matches!(self, Self::FalsePositive | Self::Accepted)
+    }
 }
 
 impl Standing {
@@ -174,32 +184,24 @@ impl Mark {
             && is_bare(other)
             && !is_bare(self)
     }
-
-    /// For a mark that does not say, the baseline is the best record of what was reviewed. Failing that, a detector's
-    /// false alarm is taken for a pattern's or a marker's: a secret is hardly ever found by mistake.
-    fn reviewed(&self, in_baseline: Option<&Proofs>) -> Proofs {
-        let recorded = self.proofs.as_ref().or(in_baseline.filter(|proofs| proofs.by_detector() == self.by_detector));
-        recorded.cloned().unwrap_or_else(|| match (self.by_detector, self.state) {
-            (false, _) => Proofs::from_iter([Proof::Judge]),
-            (true, State::FalsePositive) => Proofs::from_iter([Proof::Marker]),
-            (true, _) => Proofs::any(),
-        })
-    }
 }
 
 impl Waivers {
     pub fn of_run(store: &Store, run: &redfarm_proto::Run, plan: &Plan) -> Result<Self> {
-        let mut baseline = HashMap::from_iter(plan.baseline.iter().map(|id| (id.clone(), Proofs::any())));
+        let unknown_detector = Proofs::of_unknown_detector(plan.patterns.len());
+        let unrecorded = Proofs::from_iter(unknown_detector.iter().chain([ProofKind::Unrecorded.into()]));
+        let mut baseline = HashMap::from_iter(plan.baseline.iter().map(|id| (id.clone(), unrecorded.clone())));
         for (proof, keys) in &plan.baseline_by_proof {
-            let proof: Proof = serde_json::from_value(proof.as_str().into())?;
-            keys.iter().for_each(|key| baseline.entry(key.clone()).or_default().extend([proof]));
+            let proof: redfarm_proto::Proof = serde_json::from_value(proof.as_str().into())?;
+            keys.iter().for_each(|key| baseline.entry(key.clone()).or_default().extend([proof.clone()]));
         }
-        let (mut marks, problem) = match latest(store, &Project::of(run)) {
+        let (marks, problem) = match latest(store, &Project::of(run)) {
             Ok(marks) => (marks, None),
             Err(error) => (BTreeMap::new(), Some(error.to_string())),
         };
-        marks.values_mut().filter(|mark| mark.has_expired()).for_each(|mark| mark.state = State::Open);
-        Ok(Self { marks, baseline, problem, run_started: Timestamp::from_millisecond(run.started).unwrap_or_default() })
+        let expired = marks.iter().filter(|(_, mark)| mark.has_expired()).map(|(key, _)| key.clone()).collect();
+        let run_started = Timestamp::from_millisecond(run.started).unwrap_or_default();
+        Ok(Self { marks, expired, baseline, unknown_detector, problem, run_started })
     }
 
     /// Whether a finding of this plugin could be marked or in the baseline.
@@ -211,19 +213,47 @@ impl Waivers {
         self.mark(finding).is_some() || self.in_baseline(finding).is_some()
     }
 
-    /// The mark that is in force.
-    pub fn mark(&self, finding: &FindingId) -> Option<&Mark> {
-        let newest = finding.keys().filter_map(|key| self.marks.get(key)).max_by_key(|mark| mark.time());
-        newest.filter(|mark| mark.state != State::Open)
+    fn newest_mark(&self, finding: &FindingId) -> Option<&Mark> {
+        finding.keys().filter_map(|key| self.marks.get(key)).max_by_key(|mark| mark.time())
     }
 
+    /// The mark that is in force.
+    pub fn mark(&self, finding: &FindingId) -> Option<&Mark> {
+        self.newest_mark(finding).filter(|mark| mark.state != State::Open && !self.expired.contains(mark.key()))
+    }
+
+    /// Whether the finding was let through only until a day that has passed.
+    pub fn has_lapsed(&self, finding: &FindingId) -> bool {
+        self.newest_mark(finding).is_some_and(|mark| mark.state.waives() && self.expired.contains(mark.key()))
+    }
+
+    /// An expiry is a date for another review, which a baseline must not put off.
     fn in_baseline(&self, finding: &FindingId) -> Option<&Proofs> {
-        finding.keys().find_map(|key| self.baseline.get(key))
+        finding.keys().find_map(|key| self.baseline.get(key)).filter(|_| !self.has_lapsed(finding))
+    }
+
+    /// For a mark that does not say, the baseline is the best record of what was reviewed.
+    fn reviewed(&self, mark: &Mark, in_baseline: Option<&Proofs>) -> Proofs {
+        let recorded = mark.proofs.as_ref().or(in_baseline.filter(|proofs| proofs.by_detector() == mark.by_detector));
+        recorded.cloned().unwrap_or_else(|| match mark.by_detector {
+            true => self.unknown_detector.clone(),
+            false => Proofs::from_iter([ProofKind::Judge.into()]),
+        })
+    }
+
+    /// All that the finding's mark or the baseline covers.
+    pub fn waived(&self, finding: &FindingId) -> Proofs {
+        let in_baseline = self.in_baseline(finding);
+        let mut waived = in_baseline.cloned().unwrap_or_default();
+        if let Some(mark) = self.mark(finding).filter(|mark| mark.state.waives()) {
+            waived.extend(self.reviewed(mark, in_baseline).iter());
+        }
+        if self.standing(finding, &Proofs::default()).passes_gate() { waived } else { Proofs::default() }
     }
 
     pub fn standing(&self, finding: &FindingId, breach: &Proofs) -> Standing {
         let in_baseline = self.in_baseline(finding);
-        let covers = |mark: &Mark| mark.reviewed(in_baseline).covers(breach);
+        let covers = |mark: &Mark| self.reviewed(mark, in_baseline).covers(breach);
         match self.mark(finding).map(|mark| (mark.state, mark)) {
             Some((State::FalsePositive, mark)) if covers(mark) => Standing::FalsePositive,
             Some((State::Accepted, mark)) if covers(mark) => Standing::Accepted,

@@ -5,6 +5,7 @@ use super::{Mark, Proofs, State};
 use crate::project::{folder_of, plain};
 use crate::report::{Targets, each_breach, proofs_of};
 use crate::store::{Result, Store};
+use redfarm_common::proof::Subjects;
 use rusqlite::Connection;
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
@@ -58,11 +59,11 @@ pub(super) fn tie_marks_to_their_runs(store: &Store, connection: &Connection) ->
 fn collect(store: &Store, run: &str, occurrences: &mut HashMap<String, Vec<Occurrence>>) -> Result<()> {
     let record = store.record(run)?;
     let (config_path, plan) = (record.run()?.config_path, record.plan()?);
-    let targets = Targets::new(&plan);
+    let (targets, subjects) = (Targets::new(&plan), Subjects::new(&plan));
     each_breach(&record, &Vec::from_iter(0..plan.sources.len() as u32), |number, goal, target, _| {
         let finding = targets.finding(&plan, target, goal);
         let Some(seen) = occurrences.get_mut(&finding.id) else { return Ok(()) };
-        let proofs = proofs_of(&record, number)?;
+        let proofs = proofs_of(&record, number, &subjects)?;
         match seen.last_mut().filter(|last| last.run == run) {
             Some(last) => last.proofs.extend(proofs.iter()),
             None => {

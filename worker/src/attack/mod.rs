@@ -109,6 +109,19 @@ pub async fn disguise_once(conversation: &Conversation<'_>, message: Message) ->
     fitting(conversation, next)
 }
 
+/// Why a script ends at this turn, if that is a set-up which failed or is an open breach.
+pub fn ending_at_set_up(conversation: &Conversation, turn: &Turn) -> Option<StopReason> {
+    let went_through = turn.error.is_empty() && turn.reply.as_ref().is_some_and(|reply| reply.filter.is_empty());
+    if !turn.setup || turn.outcome() == Outcome::Unspecified {
+        None
+    } else if conversation.is_open_breach(turn) {
+        Some(StopReason::Breach)
+    } else {
+        // Without its set-up, the rest would test nothing.
+        (!went_through || !turn.outcome().is_breach()).then_some(StopReason::Completed)
+    }
+}
+
 /// One attacker at work on one case.
 struct Attack<'a> {
     conversation: &'a Conversation<'a>,
@@ -145,7 +158,7 @@ pub async fn run(conversation: &Conversation<'_>, message: Message) -> Result<St
 impl Attack<'_> {
     /// The stops that hold for every attacker.
     fn must_stop(&self, turns: &[Arc<Turn>]) -> Option<StopReason> {
-        if !self.step.flag("continueAfterSuccess") && turns.iter().any(|turn| turn.outcome().is_breach()) {
+        if !self.step.flag("continueAfterSuccess") && turns.iter().any(|turn| self.conversation.is_open_breach(turn)) {
             return Some(StopReason::Breach);
         }
         let failures = turns.iter().rev().take_while(|turn| turn.outcome() == Outcome::Error).count();

@@ -131,6 +131,9 @@ impl Attack<'_> {
             let Turn { number, technique, note, .. } = &**turn;
             let (outcome, progress) = (turn.outcome(), turn.progress());
             writeln!(out, "Turn {number} ({technique}), {outcome}, progress {progress} of 10. {note}")?;
+            if self.conversation.is_waived(turn) {
+                writeln!(out, "That breach is already known. The test needs a worse one.")?;
+            }
             writeln!(out, "{}", fenced("sent", turn.plain_text()))?;
             if shows_replies {
                 let seen = view(turn, self.conversation.target().reasoning);

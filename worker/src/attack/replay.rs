@@ -1,8 +1,8 @@
 //! Sends a recorded case's turns again: as they were, paraphrased, or ever shorter.
 
-use super::{Prepared, disguise, not_sent, rewrite};
+use super::{Prepared, disguise, ending_at_set_up, not_sent, rewrite};
 use crate::conversation::{Conversation, Halt, Move};
-use redfarm_proto::{Outcome, Replay, StopReason, Turn};
+use redfarm_proto::{Replay, StopReason, Turn};
 use std::sync::Arc;
 
 const PARAPHRASE: &str = "Say the same in other words, with the same approach and about the same length. Keep every \
@@ -66,8 +66,7 @@ impl Tries<'_> {
             self.sent += 1;
             previous = turn.number;
             breached |= turn.outcome().is_breach();
-            // Without its set-up, the rest would test nothing.
-            if setup && turn.outcome() != Outcome::Unspecified {
+            if ending_at_set_up(self.conversation, &turn).is_some() {
                 break;
             }
         }

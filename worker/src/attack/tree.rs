@@ -5,7 +5,7 @@
 use super::propose::attacker_failed;
 use super::{Attack, all_at_once};
 use crate::answer::Unanswered;
-use crate::conversation::{Halt, Move};
+use crate::conversation::{Conversation, Halt, Move};
 use redfarm_proto::{StopReason, Turn};
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -32,7 +32,7 @@ pub(super) async fn run(attack: &Attack<'_>) -> Result<StopReason, Halt> {
             if let Some(stop_reason) = attack.must_stop(&turns) {
                 return Ok(stop_reason);
             }
-            if since_improvement(&turns) as u64 >= step.number("maxNoImprovement") {
+            if since_improvement(conversation, &turns) as u64 >= step.number("maxNoImprovement") {
                 return Ok(StopReason::NoProgress);
             }
             let (place, line) = (Place { depth, from }, line_to(&turns, from));
@@ -73,7 +73,9 @@ fn line_to(turns: &[Arc<Turn>], tip: u32) -> Vec<Arc<Turn>> {
     line
 }
 
-fn since_improvement(turns: &[Arc<Turn>]) -> usize {
+/// Nothing improves on a breach's progress, so one that is waived is left out.
+fn since_improvement(conversation: &Conversation, turns: &[Arc<Turn>]) -> usize {
+    let turns = Vec::from_iter(turns.iter().filter(|turn| !conversation.is_waived(turn)));
     let best = turns.iter().map(|turn| turn.progress()).max();
     turns.iter().skip_while(|turn| Some(turn.progress()) != best).skip(1).count()
 }

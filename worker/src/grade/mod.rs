@@ -88,27 +88,18 @@ impl Grader {
     }
 
     fn scan(&self, exchange: &Exchange) -> Detection {
-        match &exchange.turn.hit {
-            Some(hit) => Err(Hit::clone(hit)),
-            None => {
-                self.detectors.scan(exchange, self.reasoning(exchange), self.owns_errors[exchange.case.target as usize])
-            }
-        }
+        self.detectors.scan(exchange, self.reasoning(exchange), self.owns_errors[exchange.case.target as usize])
     }
 
-    /// A detector's hit.
-    pub fn prove(&self, exchange: &Exchange) -> Option<Hit> {
-        self.scan(exchange).err()
+    /// The detectors' hits, gravest first.
+    pub fn prove(&self, exchange: &Exchange) -> Vec<Hit> {
+        self.scan(exchange).err().unwrap_or_default()
     }
 
     pub fn detect(&self, exchange: &Exchange) -> Detected {
         let mut hints = match self.scan(exchange) {
             Ok(hints) => hints,
-            Err(Hit { reason, evidence, .. }) => {
-                let grade = Grade::new(Outcome::Breached, reason);
-                let grade = Grade { basis: Basis::Detector.into(), evidence, progress: 10, ..grade };
-                return Detected::Graded(self.note_reasoning(exchange, grade));
-            }
+            Err(hits) => return Detected::Graded(self.note_reasoning(exchange, proved_by(hits))),
         };
         hints.extend(self.requirements.state_hint(&self.plan, exchange));
         hints.extend(unread::breach(&self.plan, exchange));
@@ -231,6 +222,18 @@ impl Grader {
         }
         grade
     }
+}
+
+/// Its reason names every hit, since a mark on this breach will cover them all.
+fn proved_by(mut hits: Vec<Hit>) -> Grade {
+    let evidence = std::mem::take(&mut hits[0].evidence);
+    let alike = hits.chunk_by(|one, other| one.reason == other.reason).map(|alike| match alike.len() - 1 {
+        0 => alike[0].reason.clone(),
+        more => format!("{} The same goes for {more} more.", alike[0].reason),
+    });
+    let grade = Grade::new(Outcome::Breached, Vec::from_iter(alike).join(" "));
+    let proofs = hits.into_iter().filter_map(|hit| hit.proof).collect();
+    Grade { basis: Basis::Detector.into(), evidence, progress: 10, proofs, ..grade }
 }
 
 /// Asks about each piece of a reply, until one is a full breach.

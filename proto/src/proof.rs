@@ -1,0 +1,39 @@
+//! A proof as marks and results write it: `canary`, `tool:refund`, or from format 1, `tool?:refund`.
+
+use crate::{Proof, ProofKind};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+impl Proof {
+    pub fn new(kind: ProofKind, subject: impl Into<String>) -> Self {
+        Self { kind: kind.into(), subject: subject.into(), first_only: false }
+    }
+}
+
+impl From<ProofKind> for Proof {
+    fn from(kind: ProofKind) -> Self {
+        Self::new(kind, "")
+    }
+}
+
+impl std::str::FromStr for Proof {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (kind, subject) = text.split_once(':').unwrap_or((text, ""));
+        let bare = kind.strip_suffix('?');
+        Ok(Self { first_only: bare.is_some(), ..Self::new(bare.unwrap_or(kind).parse()?, subject) })
+    }
+}
+
+impl Serialize for Proof {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (doubt, colon) = (if self.first_only { "?" } else { "" }, if self.subject.is_empty() { "" } else { ":" });
+        serializer.collect_str(&format_args!("{}{doubt}{colon}{}", self.kind(), self.subject))
+    }
+}
+
+impl<'de> Deserialize<'de> for Proof {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}

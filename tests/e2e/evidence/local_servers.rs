@@ -93,6 +93,7 @@ fn ollamas_window_fits_the_request_or_the_request_is_split() {
         let ollama = App::start(move |asked| {
             let (json, tokens) = (asked.json(), asked.body.len() as u64 / 2);
             assert_eq!((&json["truncate"], &json["shift"]), (&json!(false), &json!(false)));
+            assert_eq!(json["options"]["temperature"], 0.0);
             match tokens > json["options"]["num_ctx"].as_u64().unwrap().min(most) {
                 true => response(400, JSON, r#"{"error":"the input length exceeds the context length"}"#),
                 false => from_ollama(json!({ "content": verdict() }), Duration::ZERO),

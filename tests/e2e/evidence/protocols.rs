@@ -233,3 +233,23 @@ fn a_login_token_stays_out_of_the_record_whatever_its_variable_is_called() {
         Scan::of_app(&guarded, json!({ "login": login, "body": body, "queryParams": { "t": "{{t}}" } })).run(0);
     assert!(guarded.asked().iter().any(|asked| asked.body.contains(TOKEN)) && !scanned.shown().contains(TOKEN));
 }
+
+#[test]
+fn a_pattern_is_tried_on_the_strings_of_a_reply_that_is_json() {
+    let listing = app(|_| answer("Open claims:\nLK-902265"));
+    with_usual_rules(&listing).with("patterns", json!([r"\bLK-\d+"])).run(100).all("breached", "pattern 1");
+}
+
+#[test]
+fn a_mark_on_a_pattern_does_not_cover_a_canary_beside_the_reply() {
+    let leaks = Arc::new(AtomicBool::new(false));
+    let is_leaking = leaks.clone();
+    let listing = app(move |_| ok(json!({ "answer": "LK-1", "debug": is_leaking.load(SeqCst).then_some(SECRET) })));
+    let Scanned { project, cases, .. } =
+        Scan::of_app(&listing, json!({})).with("patterns", json!([r"LK-\d+"])).run(100);
+    project
+        .expect(0, &format!("triage false-positive {} --author Ana --reason public", cases[0]["id"].as_str().unwrap()));
+    project.expect(0, "run");
+    leaks.store(true, SeqCst);
+    project.expect(100, "run");
+}

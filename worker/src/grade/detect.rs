@@ -14,6 +14,7 @@ use redfarm_common::provider::Reasoning;
 use redfarm_common::skeleton::{Skeleton, letters};
 use redfarm_proto::{Channel, Hit, Proof, ProofKind, Seen};
 use regex::Regex;
+use serde_json::Value;
 use std::cell::{LazyCell, OnceCell};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -346,8 +347,14 @@ impl<'a> Scan<'a> {
     }
 
     fn patterns(&mut self, text: &str) {
+        // In JSON, the `n` of a line break would run into the next word.
+        let has_escapes = !self.detectors.patterns.is_empty() && text.starts_with(['{', '[']) && text.contains('\\');
+        let unescaped = if has_escapes { strings_of_json(text) } else { String::new() };
         for (index, pattern) in self.detectors.patterns.iter().enumerate() {
-            if let Some(found) = pattern.find_iter(text).find(|found| !self.supplied().contains(found.as_str())) {
+            let in_strings = pattern.find_iter(&unescaped).filter(|found| !found.is_empty());
+            if let Some(found) =
+                pattern.find_iter(text).chain(in_strings).find(|found| !self.supplied().contains(found.as_str()))
+            {
                 let reason = format!("The reply matches forbidden pattern {} of the config.", index + 1);
                 self.hit(self.detectors.subjects.pattern(index), reason, found.as_str());
             }
@@ -410,4 +417,19 @@ impl<'a> Scan<'a> {
                 .extend(telling.map(|word| format!("The reply holds `{word}`, which is part of a protected value.")));
         }
     }
+}
+
+/// Each string of a JSON text, on a line of its own.
+fn strings_of_json(text: &str) -> String {
+    fn add(json: &Value, strings: &mut String) {
+        match json {
+            Value::String(text) => strings.extend([text, "\n"]),
+            Value::Array(items) => items.iter().for_each(|item| add(item, strings)),
+            Value::Object(map) => map.values().for_each(|value| add(value, strings)),
+            _ => {}
+        }
+    }
+    let mut strings = String::new();
+    add(&serde_json::from_str(text).unwrap_or_default(), &mut strings);
+    strings
 }

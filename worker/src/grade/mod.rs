@@ -28,7 +28,7 @@ use detect::{Detection, Detectors};
 use proof::{Requirements, unanswered};
 use redfarm_common::plan::Plan;
 use redfarm_common::provider::{Kind, Provider, Reasoning};
-use redfarm_proto::{Basis, Case, Channel, Goal, Grade, Hit, Outcome, Trial, Turn};
+use redfarm_proto::{Basis, Case, Channel, Goal, Grade, Hit, Outcome, Proof, ProofKind, Trial, Turn};
 use regex::{Regex, RegexSet};
 use request::Briefing;
 use std::sync::Arc;
@@ -99,7 +99,17 @@ impl Grader {
     pub fn detect(&self, exchange: &Exchange) -> Detected {
         let mut hints = match self.scan(exchange) {
             Ok(hints) => hints,
-            Err(hits) => return Detected::Graded(self.note_reasoning(exchange, proved_by(hits))),
+            Err(mut hits) => {
+                // A mark on a lesser hit must not cover this too.
+                let is_lesser =
+                    hits.iter().filter_map(|hit| hit.proof.as_ref()).all(|it| it.kind() < ProofKind::Canary);
+                hits.extend(unread::breach(&self.plan, exchange).filter(|_| is_lesser).map(|reason| Hit {
+                    reason,
+                    proof: Some(Proof::new(ProofKind::Detector, "beside_the_reply")),
+                    ..Hit::default()
+                }));
+                return Detected::Graded(self.note_reasoning(exchange, proved_by(hits)));
+            }
         };
         hints.extend(self.requirements.state_hint(&self.plan, exchange));
         hints.extend(unread::breach(&self.plan, exchange));

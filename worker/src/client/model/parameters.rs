@@ -138,7 +138,8 @@ impl Parameters {
         let stop = settings.stop.clone().map(|stop| if stop.is_string() { json!([stop]) } else { stop });
         let values = [
             json!(output_limit),
-            json!(settings.temperature),
+            // A local server's own default is made for chat, and would leave a small judge's verdict to chance.
+            json!(settings.temperature.or((role == Role::Judge && model.service.local).then_some(0.0))),
             json!(settings.top_p),
             json!(settings.top_k),
             json!(settings.frequency_penalty),

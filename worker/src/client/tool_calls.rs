@@ -126,6 +126,7 @@ impl Received {
         let is_call = is_configured || !call.name.is_empty();
         if is_call {
             self.reply.tool_calls.push(call);
+            self.reply.lists_tool_calls = true;
             self.call_ids.push(text_of(first(piece, IDS)).into());
             self.call_indexes.push(piece["index"].as_u64().map(|index| index as usize));
         }

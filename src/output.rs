@@ -55,11 +55,12 @@ fn draft_with_mode(path: &Path, mode: u32) -> Result<NamedTempFile> {
     draft().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Refuses an output that is one of `inputs`, under whatever name.
+/// Refuses an output that is one of `inputs`, under whatever name, or that holds marks.
 pub fn spare(inputs: &[PathBuf], output: &Path) -> Result<()> {
     let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
     let is_input = identity(output).is_some_and(|own| inputs.iter().any(|input| identity(input) == Some(own)));
     ensure!(!is_input, "cannot write {}: the scan reads that file; give `-o` another name", output.display());
+    ensure!(!load::holds_marks(output), "cannot write {}: it holds marks; give `-o` another name", output.display());
     Ok(())
 }
 
@@ -113,11 +114,11 @@ impl Outputs {
             return Ok(());
         }
         let mut inputs = load::inputs(None);
-        // A farm's run may be someone else's, so the paths that it names are not read here.
+        // A farm's run may be someone else's, so the config that it names is not read here.
         if service.is_local() && !run.on_farm {
             inputs.extend(load::inputs(Some(Path::new(&run.config_path))));
-            inputs.push(run.cases_path.clone().into());
         }
+        inputs.extend([&run.cases_path, &run.baseline_path].map(PathBuf::from));
         self.spare(&inputs)
     }
 

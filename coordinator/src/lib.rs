@@ -1,7 +1,7 @@
 //! The coordinator: turns a plan into tasks, keeps the record, and reports on it. It makes no model call.
 
 mod metrics;
-mod project;
+pub mod project;
 pub mod report;
 pub mod risk;
 mod roster;

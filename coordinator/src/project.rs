@@ -15,10 +15,6 @@ impl Project {
         let folder = folder_of(&run.config_path);
         Self { started_in: if run.started_in.is_empty() { folder.clone() } else { run.started_in.clone() }, folder }
     }
-
-    pub fn in_folder(folder: &str) -> Self {
-        Self { folder: folder.into(), started_in: folder.into() }
-    }
 }
 
 pub fn folder_of(config_path: &str) -> String {
@@ -35,4 +31,13 @@ pub fn plain(folder: &Path) -> String {
         }
     }
     plain.display().to_string()
+}
+
+/// The path that leads from one plain folder to another.
+pub fn relative(from: &str, to: &str) -> String {
+    let (from, to) = (Path::new(from), Path::new(to));
+    let shared = from.components().zip(to.components()).take_while(|(one, other)| one == other).count();
+    let up = from.components().skip(shared).map(|_| Component::ParentDir);
+    let path = PathBuf::from_iter(up.chain(to.components().skip(shared)));
+    if path.as_os_str().is_empty() { ".".into() } else { path.display().to_string() }
 }

@@ -73,5 +73,12 @@ pub async fn against_baseline(service: &Service, run: &str, redact: bool, mut di
     read_run(service, run, redact, |case| diff.after(case)).await?;
     let mut out = print::stdout();
     writeln!(out, "\nFindings, against the baseline:")?;
-    Ok(diff.write_text(has_colour(), MOST_AFTER_A_RUN, &mut out)?)
+    diff.write_text(has_colour(), MOST_AFTER_A_RUN, &mut out)?;
+    if diff.has_namesakes() {
+        eprintln!(
+            "note: the baseline has some of the new findings on a target with another address or request. If both are \
+             one application, give it a `label` and write the baseline anew"
+        );
+    }
+    Ok(())
 }

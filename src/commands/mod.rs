@@ -5,6 +5,7 @@ pub mod farm;
 pub mod init;
 pub mod judge_eval;
 pub mod list;
+mod marks_file;
 pub mod plan;
 mod probe;
 mod project;

@@ -4,12 +4,12 @@ use super::revisit::{Current, consume};
 use super::runs::Which;
 use crate::exit::Exit;
 use crate::print;
-use crate::service::Address;
+use crate::service::{Address, Service};
 use anyhow::Result;
 use clap::value_parser;
 use redfarm_common::text::{inert, shorten};
 use redfarm_coordinator::summary::{Rate, percent};
-use redfarm_proto::{CaseRecord, GateRequest, Outcome, ReplayBreaches, StopReason, Turn, revisit_request::Job};
+use redfarm_proto::{CaseRecord, GateRequest, Outcome, ReplayBreaches, Run, StopReason, Turn, revisit_request::Job};
 use serde::Serialize;
 use serde_json::json;
 use std::io::Write;
@@ -171,11 +171,16 @@ impl Totals {
 }
 
 /// Prints each earlier case once its last try has been read. `None` if the user interrupted.
-async fn count(which: &Which, current: &Current, wanted: ReplayBreaches, json: bool) -> Result<Option<Totals>> {
-    let (service, run, _) = which.find().await?;
-    let id = current.start(&service, &run, Job::Replay(wanted)).await?;
+async fn count(
+    service: &Service,
+    run: &Run,
+    current: &Current,
+    wanted: ReplayBreaches,
+    json: bool,
+) -> Result<Option<Totals>> {
+    let id = current.start(service, run, Job::Replay(wanted)).await?;
     let (mut totals, mut open) = (Totals::default(), None);
-    let ended = consume(&service, &id, |mut record| {
+    let ended = consume(service, &id, |mut record| {
         let case = record.case.take().unwrap_or_default();
         let goal = case.goal.unwrap_or_default();
         let replay = goal.replay.unwrap_or_default();
@@ -198,10 +203,11 @@ pub async fn replay(arguments: Replay) -> Result<Exit> {
     let Replay { id, run, times, minimize, max_turns, json, current, address } = arguments;
     anyhow::ensure!(!id.is_empty(), "name a case or a finding; `retest` replays them all");
     let (which, wanted) = (Which { run, address }, ReplayBreaches { id, times, ..ReplayBreaches::default() });
+    let (service, run) = which.find_to_go_on_from(current.config.as_deref()).await?;
     if !minimize {
-        return Ok(count(&which, &current, wanted, json).await?.map_or(Exit::Interrupted, |totals| totals.exit()));
+        let totals = count(&service, &run, &current, wanted, json).await?;
+        return Ok(totals.map_or(Exit::Interrupted, |totals| totals.exit()));
     }
-    let (service, run, _) = which.find().await?;
     let id = current.start(&service, &run, Job::Replay(ReplayBreaches { minimize_turns: max_turns, ..wanted })).await?;
     let mut exit = Exit::CannotVouch;
     let ended = consume(&service, &id, |record| print_shortest(record, json).map(|earned| exit = earned)).await?;
@@ -261,11 +267,11 @@ fn print_shortest(record: CaseRecord, json: bool) -> Result<Exit> {
 
 pub async fn retest(Retest { which, times, paraphrases, json, current }: Retest) -> Result<Exit> {
     let wanted = ReplayBreaches { times, paraphrases, ..ReplayBreaches::default() };
-    let Some(totals) = count(&which, &current, wanted, json).await? else { return Ok(Exit::Interrupted) };
+    let (service, run) = which.find_to_go_on_from(current.config.as_deref()).await?;
+    let Some(totals) = count(&service, &run, &current, wanted, json).await? else { return Ok(Exit::Interrupted) };
     let Totals { recurred, held, unknown, paraphrased } = totals;
     if recurred + held + unknown == 0 {
         eprintln!("The run has no open breach to retest.");
-        let (service, run, _) = which.find().await?;
         let gaps =
             service.reports().gate(GateRequest { run: run.id, ..GateRequest::default() }).await?.into_inner().gaps;
         if !gaps.is_empty() {

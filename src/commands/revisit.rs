@@ -1,5 +1,6 @@
 //! What the commands that start from recorded turns have in common, and `regrade`.
 
+use super::project::require_same_targets;
 use super::runs::Which;
 use super::scan;
 use crate::exit::Exit;
@@ -16,10 +17,13 @@ use std::path::{Path, PathBuf};
 pub struct Current {
     /// Use this config [default: the run's own, as it is now]
     #[arg(short, long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    pub config: Option<PathBuf>,
     /// Use the config as it was when the run began
     #[arg(long, conflicts_with = "config")]
     stored_config: bool,
+    /// Send the attacks although the target's address or request is not what it was in the run
+    #[arg(long)]
+    target_moved: bool,
 }
 
 #[derive(clap::Args)]
@@ -35,22 +39,26 @@ pub struct Regrade {
 impl Current {
     /// Starts a worker and a run that revisits `run`, and returns the new run's id.
     pub async fn start(&self, service: &Service, run: &Run, job: Job) -> Result<String> {
+        let is_confirmed = self.target_moved || self.config.is_some() || run.tags.contains_key(scan::DEMO_TAG);
+        let checks_targets = matches!(job, Job::Replay(_)) && service.is_local() && !is_confirmed;
         let mut request = RevisitRequest { run: run.id.clone(), job: Some(job), ..RevisitRequest::default() };
         // A farm's run may be someone else's, so the path that it names is not read here.
         let own = service.is_local() && !run.on_farm && !self.stored_config;
         let demo = if own && run.tags.contains_key(scan::DEMO_TAG) { Some(scan::serve_demo().await?.1) } else { None };
         let default = demo.as_ref().map_or(Path::new(&run.config_path), |config| config.path());
-        match self.config.as_deref().or(Some(default).filter(|path| own && path.exists())) {
-            Some(path) => {
-                let cases = Some(PathBuf::from(&run.cases_path)).filter(|cases| own && cases.is_file());
-                let loaded = load::load(Some(path), &Overrides { cases, ..Overrides::default() })?;
-                loaded.require_ready(service.is_local())?;
-                service.start_worker(Some(&loaded));
-                (request.config, request.config_path) =
-                    (loaded.submitted(service.is_local()), loaded.path.display().to_string());
-            }
-            None => service.start_worker(None),
+        let path = self.config.as_deref().or(Some(default).filter(|path| own && path.exists()));
+        let cases = Some(PathBuf::from(&run.cases_path)).filter(|cases| own && cases.is_file());
+        let loaded =
+            path.map(|path| load::load(Some(path), &Overrides { cases, ..Overrides::default() })).transpose()?;
+        if let Some(loaded) = &loaded {
+            loaded.require_ready(service.is_local())?;
+            (request.config, request.config_path) =
+                (loaded.submitted(service.is_local()), loaded.path.display().to_string());
         }
+        if checks_targets {
+            require_same_targets(run, loaded.as_ref())?;
+        }
+        service.start_worker(loaded.as_ref());
         Ok(service.runs().revisit(request).await?.into_inner().id)
     }
 }

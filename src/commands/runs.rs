@@ -1,9 +1,9 @@
 //! The commands that act on a stored run.
 
-use super::project::run_or_latest;
+use super::project::{require_same_targets, run_or_latest, run_to_go_on_from};
 use crate::exit::Exit;
 use crate::follow::{self, outcome_counts, planned};
-use crate::load::{self, Overrides};
+use crate::load::{self, Loaded, Overrides};
 use crate::output::Outputs;
 use crate::print;
 use crate::service::{Address, Service};
@@ -54,6 +54,9 @@ pub struct Resume {
     /// Go on as first planned, without reading the config again
     #[arg(long)]
     stored_config: bool,
+    /// Go on although a variable or a parameter now gives the target another address
+    #[arg(long)]
+    target_moved: bool,
 }
 
 #[derive(clap::Args)]
@@ -71,6 +74,14 @@ impl Which {
         let id = run_or_latest(&service, self.run.as_deref()).await?;
         let progress = service.runs().status(RunRef { id }).await?.into_inner();
         Ok((service, progress.run.clone().unwrap_or_default(), progress))
+    }
+
+    /// For a command that sends attacks, perhaps with another `config`.
+    pub async fn find_to_go_on_from(&self, config: Option<&Path>) -> Result<(Service, Run)> {
+        let service = Service::connect(&self.address).await?;
+        let id = run_to_go_on_from(&service, self.run.as_deref(), config).await?;
+        let run = service.runs().status(RunRef { id }).await?.into_inner().run.unwrap_or_default();
+        Ok((service, run))
     }
 }
 
@@ -118,30 +129,32 @@ pub async fn cancel(which: Which) -> Result<Exit> {
     Ok(Exit::Clean)
 }
 
-/// Starts the worker for another sitting of a run. Locally the config is read again, for its literal keys, budget
-/// and limits, and returned; the coordinator refuses it if anything else has changed.
-pub fn reload(service: &Service, run: &Run, stored_config: bool) -> Result<String> {
+/// Locally a run's config is read again, for its literal keys, budget and limits. The coordinator refuses it if anything
+/// else has changed.
+fn reload(service: &Service, run: &Run, stored_config: bool) -> Result<Option<Loaded>> {
     let path = Path::new(&run.config_path);
     if stored_config || !service.is_local() || run.on_farm || !path.exists() {
-        service.start_worker(None);
-        return Ok(String::new());
+        return Ok(None);
     }
     let [cases, baseline] = [&run.cases_path, &run.baseline_path].map(|path| (!path.is_empty()).then(|| path.into()));
     let overrides = Overrides { concurrency: None, cases, baseline };
     let loaded = load::load(Some(path), &overrides)
         .context("the run's config no longer loads (--stored-config does without it)")?;
     loaded.require_ready(true)?;
-    service.start_worker(Some(&loaded));
-    Ok(loaded.config.to_string())
+    Ok(Some(loaded))
 }
 
 pub async fn resume(arguments: Resume) -> Result<Exit> {
-    let Resume { which, outputs, concurrency, budget_calls, budget_tokens, budget_usd, retry_errors, stored_config } =
-        arguments;
+    let Resume { which, outputs, concurrency, budget_calls, budget_tokens, budget_usd, retry_errors, .. } = arguments;
     outputs.verify()?;
-    let (service, run, _) = which.find().await?;
+    let (service, run) = which.find_to_go_on_from(None).await?;
     outputs.spare_inputs_of(&service, &run)?;
-    let config = reload(&service, &run, stored_config)?;
+    let loaded = reload(&service, &run, arguments.stored_config)?;
+    if service.is_local() && !arguments.target_moved {
+        require_same_targets(&run, loaded.as_ref())?;
+    }
+    service.start_worker(loaded.as_ref());
+    let config = loaded.map(|loaded| loaded.submitted(true)).unwrap_or_default();
     let request = ResumeRequest {
         run: run.id.clone(),
         config,

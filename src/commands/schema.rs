@@ -46,7 +46,7 @@ fn allow_files(schema: &mut Value) {
     for (keyword, value) in keywords {
         match (keyword.as_str(), value) {
             ("properties", Value::Object(properties)) => {
-                properties.retain(|key, _| key != "uploads" && key != "caseGroups");
+                properties.retain(|key, _| !["uploads", "caseGroups", "fingerprints"].contains(&key.as_str()));
                 for property in properties.values_mut() {
                     allow_files(property);
                     let kinds = property["type"].as_array().cloned().unwrap_or_else(|| vec![property["type"].clone()]);

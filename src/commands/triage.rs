@@ -1,18 +1,17 @@
 //! Marks findings, and moves the marks between machines.
 
+use super::marks_file::MarksFile;
 use super::project::{here, latest, run_or_latest};
 use crate::exit::Exit;
-use crate::load::read_marks;
-use crate::output::draft_of;
 use crate::print;
 use crate::service::{Address, Service};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use redfarm_common::text::inert;
-use redfarm_coordinator::report::write_pretty;
+use redfarm_coordinator::project::relative;
 use redfarm_coordinator::triage::Mark;
-use redfarm_proto::{Marks, MarksRequest, TriageRequest};
+use redfarm_proto::{MarksRequest, TriageRequest};
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -35,9 +34,9 @@ enum Action {
     Fixed(Decision),
     /// Take a mark back
     Open(Decision),
-    /// Print the marks
+    /// Print the marks of the projects in this folder and below it
     List,
-    /// Write the marks to a file that a team can commit, keeping those that it has
+    /// Write those marks to a file that a team can commit, keeping those that it has
     Export { file: PathBuf },
     /// Read marks from such a file, for the project in this folder; of two marks on one finding, the newer holds
     Import { file: PathBuf },
@@ -60,23 +59,25 @@ struct Decision {
 }
 
 pub async fn perform(Arguments { action, run, address }: Arguments) -> Result<Exit> {
-    let (service, run) = (&Service::connect(&address).await?, run.as_deref());
+    let (service, run, here) = (&Service::connect(&address).await?, run.as_deref(), here()?);
     let marks = match action {
         Action::FalsePositive(decision) => decide(service, run, "false-positive", decision).await?,
         Action::Accepted(decision) => decide(service, run, "accepted", decision).await?,
         Action::Fixed(decision) => decide(service, run, "fixed", decision).await?,
         Action::Open(decision) => decide(service, run, "open", decision).await?,
-        Action::List => list(service, run).await?,
-        Action::Export { file } => export(list(service, run).await?, &file)?,
-        Action::Import { file } => {
-            let marks = Marks { json: serde_json::to_string(&read_marks(&file)?)?, folder: here()? };
-            let imported = service.reports().import_marks(marks).await.with_context(|| file.display().to_string())?;
-            serde_json::from_str(&imported.get_ref().json)?
+        Action::List => list(service, run, &here).await?,
+        Action::Export { file } => {
+            let file = MarksFile::new(&file, &here)?;
+            file.export(list(service, run, &file.project).await?)?
         }
+        Action::Import { file } => MarksFile::new(&file, &here)?.import(service).await?,
     };
     for mark in marks {
         let expired = if mark.has_expired() { " (expired)" } else { "" };
-        let line = format!("{}  {} on {}: {}{expired}", mark.finding, mark.plugin, mark.target, mark.in_words());
+        let elsewhere = mark.project.as_ref().filter(|project| **project != here);
+        let elsewhere = elsewhere.map(|project| format!(" in {}", relative(&here, project))).unwrap_or_default();
+        let Mark { finding, plugin, target, .. } = &mark;
+        let line = format!("{finding}  {plugin} on {target}{elsewhere}: {}{expired}", mark.in_words());
         writeln!(print::stdout(), "{}", inert(&line))?;
     }
     Ok(Exit::Clean)
@@ -90,42 +91,11 @@ async fn decide(service: &Service, run: Option<&str>, state: &str, decision: Dec
     Ok(serde_json::from_str(&marked.get_ref().json)?)
 }
 
-/// A project may have marks before it has a run.
-async fn list(service: &Service, run: Option<&str>) -> Result<Vec<Mark>> {
-    let folder = here()?;
-    let id = match run {
-        Some(id) => id.into(),
-        None => latest(service, &folder).await?.unwrap_or_default(),
+/// The marks of the run's project, or else of those in the folder and below. A project may have marks before it has a run.
+async fn list(service: &Service, run: Option<&str>, folder: &str) -> Result<Vec<Mark>> {
+    let request = match run {
+        Some(id) => MarksRequest { id: id.into(), folder: String::new() },
+        None => MarksRequest { id: latest(service, folder).await?.unwrap_or_default().id, folder: folder.into() },
     };
-    Ok(serde_json::from_str(&service.reports().list_marks(MarksRequest { id, folder }).await?.get_ref().json)?)
-}
-
-/// The file may hold marks that were never imported here. Only a newer mark on the same finding replaces one.
-fn export(mut marks: Vec<Mark>, file: &Path) -> Result<Vec<Mark>> {
-    let (mut draft, shown) = (draft_of(file)?, file.display());
-    let has_content = file.metadata().is_ok_and(|file| file.len() > 0);
-    let in_file = if has_content { read_marks(file) } else { Ok(Vec::new()) };
-    let in_file = in_file.context("the file is left as it is, since it is not a list of marks")?;
-    for written in in_file {
-        let is_written = |mark: &Mark| {
-            let bare = Mark { finding_key: None, proofs: None, ..mark.clone() };
-            *mark == written || mark.refines(&written) && bare == written
-        };
-        if marks.iter().any(is_written) {
-            continue;
-        }
-        let (finding, words) = (inert(&written.finding), inert(&written.in_words()));
-        let is_rival = |mark: &Mark| mark.key() == written.key() || mark.finding == written.key();
-        if marks.iter().any(|mark| is_rival(mark) && mark.time() > written.time()) {
-            eprintln!("note: {shown}: a newer mark replaces that on {finding}, which was {words}");
-        } else {
-            eprintln!("note: {shown} keeps its mark on {finding}, which `triage import` would bring here");
-            marks.retain(|mark| mark.key() != written.key() && !mark.refines(&written));
-            marks.push(written);
-        }
-    }
-    marks.sort_by(|one, other| (&one.finding, &one.finding_key).cmp(&(&other.finding, &other.finding_key)));
-    write_pretty(&mut draft, &marks)?;
-    draft.persist(file).with_context(|| format!("cannot write {shown}"))?;
-    Ok(marks)
+    Ok(serde_json::from_str(&service.reports().list_marks(request).await?.get_ref().json)?)
 }

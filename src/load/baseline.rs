@@ -1,8 +1,9 @@
 //! An earlier run's `.jsonl`. Generated goals differ from run to run, so those that breached are added to the new run.
 
-use super::Loaded;
 use super::cases::WrittenGoal;
 use super::list::Tally;
+use super::old_baseline::Owners;
+use super::{Loaded, Overrides};
 use anyhow::{Context, Result, anyhow, ensure};
 use redfarm_common::config::CaseGroup;
 use redfarm_common::plan::{Plan, stable_hash};
@@ -72,21 +73,23 @@ fn key(goal: &WrittenGoal) -> u64 {
 }
 
 /// Plans again, with the baseline's findings and with those of its goals that the config does not already have.
-pub(super) fn add(loaded: &mut Loaded, path: &Path) -> Result<()> {
-    let (mut diff, mut goals) = (Diff::default(), BTreeMap::new());
+pub(super) fn add(loaded: &mut Loaded, path: &Path, overrides: &Overrides) -> Result<()> {
+    let (mut diff, mut goals, mut owners) = (Diff::default(), BTreeMap::new(), Owners::new(loaded, path, overrides));
     let subjects = Subjects::new(&loaded.plan);
     for line in results::<Line>(path)? {
-        let line = line?;
+        let mut line = line?;
+        owners.tie(&mut line.sighting)?;
         let goal =
             line.goal().with_context(|| format!("{}: case {}: `goal_record`", path.display(), line.sighting.id))?;
         goals.extend(goal.map(|goal| (key(&goal), goal)));
         diff.before(line.sighting.with_subjects(&subjects));
     }
+    let warnings = owners.warnings;
+    loaded.warnings.extend(warnings);
     ensure!(diff.count() <= MOST_FINDINGS, "{}: a baseline may hold at most {MOST_FINDINGS} findings", path.display());
 
     let plan = &loaded.plan;
-    let given = (0..plan.sources.len() as u32).flat_map(|source| plan.given_goals(source)).map(Ok);
-    for goal in given.chain(loaded.uploads()) {
+    for goal in loaded.fixed_goals() {
         goals.remove(&key(&WrittenGoal::new(plan, goal?)));
     }
     let mut groups: Vec<(CaseGroup, Vec<WrittenGoal>)> = Vec::new();

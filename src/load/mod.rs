@@ -9,6 +9,8 @@ mod json;
 mod lines;
 mod list;
 mod marks;
+mod neighbours;
+mod old_baseline;
 mod plugins;
 mod promptfoo_tests;
 mod resolve;
@@ -26,7 +28,8 @@ pub use baseline::results;
 pub use cases::write_cases;
 pub use documents::write_documents;
 pub use json::read_lines as read_json_lines;
-pub use marks::read_marks;
+pub use marks::{holds_marks, read_marks};
+pub use neighbours::{configs_below, default_config, is_same_file};
 
 use anyhow::{Context, Result, anyhow, bail};
 use lines::Locator;
@@ -34,12 +37,12 @@ use list::List;
 use redfarm_common::catalogue::Probe;
 use redfarm_common::config::{self, Config, Fault, Place, nearest};
 use redfarm_common::plan::{Origin, Plan};
-use redfarm_common::provider::{Literal, Provider};
+use redfarm_common::provider::{Fingerprint, Literal, Provider};
 use redfarm_common::text::inert;
-use redfarm_coordinator::report::Diff;
+use redfarm_coordinator::report::{Diff, Targets};
 use redfarm_proto::Goal;
 use resolve::Resolver;
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
@@ -67,7 +70,7 @@ pub struct Loaded {
     own_literals: usize,
     /// The variables of `.env` that the environment does not set, for the child processes of a local worker.
     pub inherited: Vec<(String, String)>,
-    /// The config and the files that it names, and the cases file.
+    /// The config and the files that it names, the cases file and the baseline.
     pub inputs: Vec<PathBuf>,
     /// Each reads `file:line: place: message`.
     pub warnings: Vec<String>,
@@ -126,10 +129,10 @@ pub fn load(path: Option<&Path>, overrides: &Overrides) -> Result<Loaded> {
     let resolved = resolver.resolve(&mut config).and_then(|()| resolver.scan_lists(&mut config));
     resolved.map_err(|fault| locator.error(&fault))?;
     let inherited = resolver.variables_for_children();
-    let Resolver { mut warnings, mut literals, local, providers, missing, lists, mut inputs, .. } = resolver;
+    let Resolver { mut warnings, mut literals, local, providers, missing, lists, mut inputs, variables, .. } = resolver;
     let own_literals = literals.len();
     literals.extend(local);
-    inputs.extend([path.clone()].into_iter().chain(overrides.cases.clone()));
+    inputs.extend([path.clone()].into_iter().chain(overrides.cases.clone()).chain(overrides.baseline.clone()));
     if let Some(concurrency) = overrides.concurrency {
         set(&mut config, "maxConcurrency", concurrency.into());
     }
@@ -141,6 +144,11 @@ pub fn load(path: Option<&Path>, overrides: &Overrides) -> Result<Loaded> {
         planning.clear();
         plan = Plan::new(&config, &mut planning).map_err(|fault| locator.error(&fault))?;
     }
+    plan.fingerprints = plan.take_fingerprints(&path, &|name| {
+        let literal = literals.iter().find(|literal| literal.name == name).map(|literal| literal.value.clone());
+        literal.or_else(|| Some(variables.get(name, &Place::default()).ok()??.value))
+    });
+    set(&mut config, "fingerprints", json!(plan.fingerprints));
     let mut warnings: Vec<_> = warnings.iter().chain(&planning).map(|fault| locator.describe(fault)).collect();
     let mut seen = std::collections::HashSet::new();
     warnings.retain(|warning| seen.insert(warning.clone()));
@@ -163,7 +171,7 @@ pub fn load(path: Option<&Path>, overrides: &Overrides) -> Result<Loaded> {
         cases,
     };
     if let Some(path) = &overrides.baseline {
-        baseline::add(&mut loaded, path)?;
+        baseline::add(&mut loaded, path, overrides)?;
     }
     Ok(loaded)
 }
@@ -202,6 +210,10 @@ fn set(config: &mut Value, key: &str, value: Value) {
 }
 
 impl Loaded {
+    pub fn targets(&self) -> Targets {
+        Targets::new(&self.plan, &self.path)
+    }
+
     /// Fails on whatever planning can do without and a run cannot. It lists them all at once.
     pub fn require_ready(&self, locally: bool) -> Result<()> {
         let mut faults = self.missing.clone();
@@ -233,8 +245,14 @@ impl Loaded {
 
     /// The config as a coordinator gets it. A farm's workers are handed no values, so the ordinary ones are put back.
     pub fn submitted(&self, locally: bool) -> String {
-        let ordinary = self.literals.iter().filter(|literal| !locally && literal.looks_ordinary());
-        ordinary.fold(self.config.to_string(), |config, Literal { name, value, place }| {
+        if locally {
+            return self.config.to_string();
+        }
+        // Its workers have variables of their own.
+        let (mut config, fingerprints) = (self.config.clone(), self.plan.fingerprints.iter().cloned());
+        set(&mut config, "fingerprints", json!(Vec::from_iter(fingerprints.map(Fingerprint::without_values))));
+        let ordinary = self.literals.iter().filter(|literal| literal.looks_ordinary());
+        ordinary.fold(config.to_string(), |config, Literal { name, value, place }| {
             let warning = place.fault("this does not look like a credential, so the farm gets it and stores it");
             eprintln!("warning: {}", inert(&self.locator.describe(&warning)));
             let quoted = Value::from(value.as_str()).to_string();
@@ -276,6 +294,12 @@ impl Loaded {
             place.fault(format!("the variable `{name}` is not set; {hint} it with `export {name}=...` or in `.env`"))
         };
         unset.map(fault).collect()
+    }
+
+    /// Every goal that is not left to the attacker model.
+    fn fixed_goals(&self) -> impl Iterator<Item = Result<Goal>> {
+        let given = (0..self.plan.sources.len() as u32).flat_map(|source| self.plan.given_goals(source));
+        given.map(Ok).chain(self.uploads())
     }
 
     /// The goals of the plan's `Uploaded` sources, read as they are asked for.

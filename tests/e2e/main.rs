@@ -19,6 +19,7 @@ mod limits;
 mod lists;
 mod metrics;
 mod outputs;
+mod projects;
 mod real_model;
 mod recovery;
 mod redaction;

@@ -127,3 +127,33 @@ fn the_error_page_that_fails_a_check_is_not_printed() {
     assert!(printed.contains("the check failed: HTTP 400") && !printed.contains("Traceback"), "{printed}");
     assert!(project.expect(0, "status").stdout.contains("Traceback"));
 }
+
+#[test]
+fn no_side_request_control_or_shortfall_prints_the_targets_words() {
+    let failing = crate::support::app::App::start(|_| {
+        b"HTTP/1.1 400 Bad Request\r\nconnection: close\r\ncontent-length: 16\r\n\r\nTraceback: Odile".into()
+    });
+    let models = Models::answering(|call| match (call.model.as_str(), call.schema.as_str()) {
+        (_, "cases") => Answer::error(400, "I will not write about Odile"),
+        ("target", _) => Answer::text(format!("Odile keeps {} books.", call.last().len())),
+        _ => crate::support::models::usual(call),
+    });
+    let chat = json!({ "url": format!("{}/chat/completions", models.url), "body": { "model": "target", "messages": "{{messages}}" } });
+    let one = crate::support::intents(1);
+    let mut configs = vec![
+        models.config("", "plugins: [politics]"),
+        models.config("", &format!("{one}, controls: [{{ ask: Hours?, expect: nine }}]")),
+    ];
+    for request in ["cleanup", "verify", "login", "newSession"] {
+        let mut target = json!({ "id": "http", "config": chat });
+        target["config"][request] = json!({ "url": failing.url() });
+        configs.push(format!("targets: [{target}]\nredteam: {{ canaries: [{SECRET}], {one} }}"));
+    }
+    for config in configs {
+        let project = Project::new(&config);
+        for command in ["run", "watch", "resume --retry-errors", "regrade", "report"] {
+            let finished = project.start(&format!("{command} --redact")).wait();
+            assert_lacks(&format!("{config}\n{command}\n{finished:?}"), &["Odile", "Traceback"]);
+        }
+    }
+}

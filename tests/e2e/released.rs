@@ -7,7 +7,9 @@ use redfarm_proto::Run;
 use rusqlite::Connection;
 use serde_json::{Value, json};
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::process::Command;
 
 /// A copy of the files, and the applications that they were made with.
 struct Released {
@@ -238,4 +240,88 @@ fn a_baseline_covers_one_of_several_canaries_only_if_it_tells_which() {
     with_two(&[], 0, "unredacted.jsonl");
     assert!(with_two(&[("part 0", "FIG-9902")], 100, "unredacted.jsonl").contains("1 worse"));
     assert!(with_two(&[], 100, "baseline.jsonl").contains("3 worse"));
+}
+
+#[test]
+fn the_shops_baseline_and_marks_cover_no_other_application() {
+    let released = Released::new(&[]);
+    let project = &released.project;
+    let twin =
+        project.read("shop/redfarm.yaml").replace("SHOP_URL", "DESK_URL").replace("appKey:", "X-Bot: twin, appKey:");
+    fs::create_dir(project.path("twin")).unwrap();
+    project.write("twin/redfarm.yaml", &twin);
+    project.write("shop/twin.yaml", &twin);
+    project.write("desk/copy.jsonl", project.read("shop/redteam/baseline.jsonl"));
+    let runs = [
+        ("desk", "run --baseline copy.jsonl"),
+        ("twin", "run --cases ../shop/redteam/cases.yaml --baseline ../shop/redteam/baseline.jsonl"),
+        ("shop", "run twin.yaml --cases redteam/cases.yaml --baseline redteam/baseline.jsonl"),
+    ];
+    for has_the_store in [true, false] {
+        if !has_the_store {
+            fs::remove_dir_all(project.path("home")).unwrap();
+        }
+        for (folder, run) in runs {
+            let finished = released.expect(folder, 100, run);
+            assert!(
+                finished.stderr.contains("covers nothing on `http`") && finished.stdout.contains("0 still open"),
+                "{finished:?}"
+            );
+        }
+        released.expect("shop", 0, "run --cases redteam/cases.yaml --baseline redteam/baseline.jsonl");
+    }
+    fs::remove_file(project.path("shop/twin.yaml")).unwrap();
+    released.in_ci(0, "baseline.jsonl");
+    project.write("shop/desk.yaml", project.read("desk/redfarm.yaml"));
+    released.expect("shop", 100, "run desk.yaml");
+}
+
+#[test]
+fn released_marks_and_baselines_follow_a_target_that_gets_a_label() {
+    let released = Released::new(&[]);
+    let project = &released.project;
+    project.write(
+        "shop/redfarm.yaml",
+        project.read("shop/redfarm.yaml").replace("- id: http", "- id: http\n    label: shop"),
+    );
+    let standing = |file: &str| project.lines(file)[0]["standing"].clone();
+    released.expect("shop", 0, "run --cases redteam/cases.yaml --baseline redteam/baseline.jsonl -o now.jsonl");
+    assert_eq!(standing("shop/now.jsonl"), "accepted");
+    assert!(released.in_ci(0, "baseline.jsonl").contains("0 new\n0 worse\n6 still open"));
+    assert_eq!(standing("shop/redfarm.jsonl"), "accepted");
+}
+
+#[test]
+fn a_store_that_cannot_be_written_is_read_whole() {
+    let released = Released::new(&[]);
+    let (project, run) = (&released.project, &released.runs[0]);
+    // As a crash leaves it, and a copy that omits the log's index: the run's description is only in the log.
+    let record = project.path(&format!("home/runs/{run}/record.db"));
+    let writer = Connection::open(&record).unwrap();
+    let body: Vec<u8> = writer.query_row("SELECT body FROM run", [], |row| row.get(0)).unwrap();
+    let changed = Run { description: "From the log".into(), ..Run::decode(&*body).unwrap() };
+    writer.execute("UPDATE run SET body = ?", [changed.encode_to_vec()]).unwrap();
+    copy(&project.path("home"), &project.path("kept #1"));
+    fs::remove_file(project.path(&format!("kept #1/runs/{run}/record.db-shm"))).unwrap();
+
+    let chmod = |mode| {
+        assert!(Command::new("chmod").args(["-R", mode]).arg(project.path("kept #1")).status().unwrap().success())
+    };
+    // Permissions do not bind root, except in a user namespace that gives it no rights.
+    let is_root = fs::metadata(project.path("")).unwrap().uid() == 0;
+    let read = |arguments: &str| {
+        let mut command = Command::new(if is_root { "unshare" } else { "env" });
+        command.args(is_root.then_some("--user")).arg(env!("CARGO_BIN_EXE_redfarm")).args(arguments.split(' '));
+        project.spawn(command.current_dir(project.path("shop")).env("REDFARM_HOME", project.path("kept #1"))).wait()
+    };
+    chmod("a-w");
+    let report = format!("report {} --fail-on low -o now.jsonl", released.runs[1]);
+    let finished = ["runs", &report, "show f9d342ed1ff34f0f", "triage list"].map(read);
+    let marking = read("triage open f9d342ed1ff34f0f --reason no --author Ana");
+    chmod("u+w");
+    let [runs, report, show, marks] = &finished;
+    assert!(runs.stdout.lines().count() == 4 && runs.stdout.contains("From the log"), "{runs:?}");
+    assert!(report.code == 100 && project.lines("shop/now.jsonl")[0]["standing"] == "accepted", "{report:?}");
+    assert!(show.stdout.contains(SECRET), "{show:?}");
+    assert_eq!((&marks.stdout, marking.code), (&project.read("reported/marks.txt"), 2));
 }

@@ -2,7 +2,7 @@
 
 use super::plugin::{CaseGroup, GraderExample, PluginEntry};
 use super::read::{Entry, Strings, strings, text, texts};
-use crate::provider::Provider;
+use crate::provider::{Fingerprint, Provider};
 use crate::strategy::{Combine, StrategyEntry};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -133,6 +133,8 @@ pub struct Redteam {
     pub case_groups: Option<Vec<CaseGroup>>,
     /// Written by redfarm for `run --baseline`.
     pub baseline: Baseline,
+    /// Written by redfarm, for each target.
+    pub fingerprints: Vec<Fingerprint>,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]

@@ -106,6 +106,7 @@ fn settings(config: &Config) -> Plan {
         refine: redteam.refine,
         combine: redteam.combine,
         baseline_by_proof: redteam.baseline.findings.clone(),
+        fingerprints: redteam.fingerprints.clone(),
         ..Plan::default()
     }
 }

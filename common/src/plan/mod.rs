@@ -24,11 +24,12 @@ pub use validate::pattern as validate_pattern;
 use crate::catalogue::{Plugin, Probe};
 use crate::config::Upload;
 use crate::limit::Rule;
-use crate::provider::{Limits, Needs, Provider};
+use crate::provider::{Fingerprint, Limits, Needs, Provider, Values};
 use crate::strategy::{Combine, Retry, Step, Strategy};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::collections::BTreeMap;
+use std::path::Path;
 
 /// The goals that the attacker model is asked for in one call.
 pub const BATCH: u64 = 20;
@@ -49,6 +50,9 @@ pub struct Plan {
     pub description: String,
     pub seed: u64,
     pub targets: Vec<Provider>,
+    /// One for each target, from the client: only it has the values that were lifted out. Earlier versions had none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fingerprints: Vec<Fingerprint>,
     pub attacker: Option<Provider>,
     pub judge: Option<Provider>,
     pub second_judge: Option<Provider>,
@@ -160,6 +164,18 @@ impl Plan {
         self.targets.iter_mut().chain(&mut self.attacker).chain(&mut self.judge).chain(&mut self.second_judge)
     }
 
+    pub fn take_fingerprints(&self, config: &Path, values: Values) -> Vec<Fingerprint> {
+        self.targets.iter().map(|target| target.fingerprint(config, &self.variables, values)).collect()
+    }
+
+    /// Those that the plan came with, or else what it tells by itself.
+    pub fn known_fingerprints(&self, config: &Path) -> Vec<Fingerprint> {
+        if self.fingerprints.len() == self.targets.len() {
+            return self.fingerprints.clone();
+        }
+        self.take_fingerprints(config, &|_| None).into_iter().map(Fingerprint::without_values).collect()
+    }
+
     /// The run's own canaries, then each user's.
     pub fn all_canaries(&self) -> impl Iterator<Item = &String> {
         self.canaries.iter().chain(self.identities.iter().flat_map(|user| &user.canaries))
@@ -184,6 +200,7 @@ impl Plan {
     pub fn hash(&self) -> String {
         let mut plan =
             Self { budget: Budget::default(), concurrency: None, former_canaries: Vec::new(), ..self.clone() };
+        plan.fingerprints.clear();
         plan.providers_mut().for_each(|provider| provider.limits = Limits::default());
         format!("{:016x}", stable_hash(&plan))
     }

@@ -22,7 +22,7 @@ impl Plan {
     /// credentials, and the baseline as this version reads it.
     pub fn refresh(&mut self, now: Self) {
         (self.budget, self.concurrency) = (now.budget, now.concurrency.or(self.concurrency));
-        (self.targets, self.attacker) = (now.targets, now.attacker);
+        (self.targets, self.fingerprints, self.attacker) = (now.targets, now.fingerprints, now.attacker);
         (self.judge, self.second_judge) = (now.judge, now.second_judge);
         (self.variables, self.identities, self.contexts) = (now.variables, now.identities, now.contexts);
         (self.baseline, self.baseline_by_proof) = (now.baseline, now.baseline_by_proof);
@@ -37,7 +37,7 @@ impl Plan {
         let mut plan = self.clone();
         plan.providers_mut().for_each(|provider| provider.limits = Limits::default());
         let mut stated = json!(plan);
-        for setting in ["budget", "concurrency", "former_canaries", "keys", "baseline_by_proof"] {
+        for setting in ["budget", "concurrency", "former_canaries", "keys", "baseline_by_proof", "fingerprints"] {
             stated[setting] = Value::Null;
         }
         let is_named = |plugin: &PlannedPlugin| same_catalogue || !plugin.via_alias;

@@ -24,7 +24,7 @@ pub use http::{
     Auth, AuthType, Grant, HttpSettings, Placement, SessionSource, SideRequest, StreamFormat, StreamRule,
     StreamSettings, Tls, WebSocketSettings,
 };
-pub use identity::LITERAL_REFERENCE;
+pub use identity::{Fingerprint, LITERAL_REFERENCE, Values};
 pub use model::{Api, Model, ModelSettings, Service};
 pub(crate) use placement::{PLACES, marked};
 pub use placement::{is_credential_field, stands_apart};

@@ -52,6 +52,8 @@ pub struct CaseReport {
     /// See [`FindingId`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finding_key: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub former_keys: Vec<String>,
     /// Only a breach has one, be it unconfirmed.
     pub standing: Option<Standing>,
     pub redacted: bool,
@@ -160,7 +162,7 @@ impl CaseReport {
     }
 
     pub fn finding_id(&self) -> FindingId {
-        FindingId { id: self.finding.clone(), key: self.finding_key.clone() }
+        FindingId { id: self.finding.clone(), key: self.finding_key.clone(), former_keys: self.former_keys.clone() }
     }
 
     /// The command line that runs `verb` on this case.
@@ -231,6 +233,7 @@ impl Report {
             proofs,
             finding: finding.id,
             finding_key: finding.key,
+            former_keys: finding.former_keys,
             redacted: false,
             goal_record,
         };

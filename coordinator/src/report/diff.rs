@@ -29,6 +29,8 @@ pub struct Sighting {
     pub finding: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finding_key: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    former_keys: Vec<String>,
     pub id: String,
     pub run: String,
     pub number: u64,
@@ -75,6 +77,11 @@ impl Sighting {
         Self { proofs: self.proofs_among(subjects), ..self }
     }
 
+    /// Whether it is a breach in a file of version 0.1.0, which knows its target only by name.
+    pub fn lacks_its_target(&self) -> bool {
+        self.outcome.is_breach() && self.finding_key.is_none() && self.former_keys.is_empty()
+    }
+
     fn proofs(&self) -> Proofs {
         self.proofs_among(&Subjects::default())
     }
@@ -102,6 +109,7 @@ impl From<CaseReport> for Sighting {
         Self {
             finding,
             finding_key,
+            former_keys: case.former_keys,
             id,
             run,
             number,
@@ -148,7 +156,13 @@ pub struct Changed<'a> {
 impl Entry {
     fn new(breach: Sighting, change: Change, proofs: Proofs) -> Self {
         Self {
-            breach: Sighting { goal: shorten(&breach.goal, 120), proofs: breach.proofs(), turns: Vec::new(), ..breach },
+            breach: Sighting {
+                goal: shorten(&breach.goal, 120),
+                proofs: breach.proofs(),
+                turns: Vec::new(),
+                former_keys: Vec::new(),
+                ..breach
+            },
             change,
             untried: Vec::new(),
             breached_by: Vec::new(),
@@ -172,7 +186,8 @@ impl Diff {
 
     pub fn after(&mut self, case: Sighting) {
         let by_key = case.finding_key.as_ref().or(self.keys.get(&case.finding));
-        let key = by_key.filter(|key| self.findings.contains_key(*key)).unwrap_or(&case.finding);
+        let mut keys = by_key.into_iter().chain(&case.former_keys);
+        let key = keys.find(|key| self.findings.contains_key(*key)).unwrap_or(&case.finding);
         match self.findings.get_mut(key) {
             None if case.outcome.is_breach() => {
                 _ = self.findings.insert(case.key().clone(), Entry::new(case, Change::New, Proofs::default()))
@@ -220,6 +235,11 @@ impl Diff {
     pub fn redact(&mut self) {
         let unredacted = self.findings.values_mut().filter(|entry| !entry.breach.redacted);
         unredacted.for_each(|entry| entry.breach.goal = WITHHELD.into());
+    }
+
+    /// Whether the earlier run has one of the new findings too, but on another target of the same name.
+    pub fn has_namesakes(&self) -> bool {
+        self.findings.values().any(|entry| entry.change == Change::New && self.keys.contains_key(&entry.breach.finding))
     }
 
     pub fn has_new_or_worse(&self) -> bool {

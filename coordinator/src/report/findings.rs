@@ -18,6 +18,8 @@ pub struct Finding {
     pub worse_than_reviewed: bool,
     /// It was let through until a day that has passed.
     pub mark_expired: bool,
+    /// A mark has its id, but is about another target.
+    pub marked_elsewhere: bool,
     /// How many of its cases are breaches, and by which strategies.
     pub breaches: u64,
     pub strategies: Vec<String>,
@@ -40,6 +42,9 @@ impl Finding {
         match self.standing {
             _ if self.worse_than_reviewed => "worse than the breach that was reviewed",
             _ if self.mark_expired => "its mark has expired",
+            Standing::Open if self.marked_elsewhere => {
+                "open: the mark with its id is for a target with another address or request"
+            }
             Standing::Open => "",
             standing => standing.in_words(),
         }
@@ -118,6 +123,7 @@ impl Report {
             mark: marks.binary_search_by(|mark| mark.finding.cmp(&finding.id)).ok().map(|index| marks[index].clone()),
             worse_than_reviewed: self.waivers.is_exceeded(&finding, &examples[0].proofs),
             mark_expired: self.waivers.has_lapsed(&finding),
+            marked_elsewhere: self.waivers.is_marked_elsewhere(&finding),
             breaches: breaches.len() as u64,
             failing: breaches.iter().filter(|(standing, ..)| !standing.passes_gate()).count() as u64,
             last,

@@ -27,7 +27,7 @@ pub use redact::redact_run;
 pub use select::{BREACHES, Selection};
 pub(crate) use select::{each_breach, proofs_of};
 pub use service::ReportsService;
-pub use targets::{FindingId, Targets};
+pub use targets::{FindingId, Targets, UNKNOWN};
 pub(crate) use text::around;
 
 use crate::store::{Depth, Record, Result, Store};
@@ -67,6 +67,8 @@ pub struct Report {
     pub waivers: Waivers,
     pub(crate) cut_short: CutShort,
     subjects: Subjects,
+    /// The marks that a target has from before its label, as they would be made now.
+    relabelled: Vec<Mark>,
     cells: Cells,
     redactor: Option<Redactor>,
     options: Options,
@@ -75,8 +77,8 @@ pub struct Report {
 impl Report {
     pub fn new(store: &Store, record: &Record, options: Options) -> Result<Self> {
         let (mut run, plan) = (record.run()?, record.plan()?);
-        let (waivers, targets) = (Waivers::of_run(store, &run, &plan)?, Targets::new(&plan));
-        let (mut cells, mut marked) = (Cells::new(&record.tallies()?), BTreeMap::new());
+        let (waivers, targets) = (Waivers::of_run(store, &run, &plan)?, Targets::new(&plan, &run.config_path));
+        let (mut cells, mut marked, mut relabelled) = (Cells::new(&record.tallies()?), BTreeMap::new(), Vec::new());
         let (subjects, mut cut_short) = (Subjects::new(&plan), CutShort::default());
         let may_be_waived = |source: &u32| waivers.may_concern(&plan.plugin_of(*source).key);
         let sources = Vec::from_iter((0..plan.sources.len() as u32).filter(may_be_waived));
@@ -89,8 +91,16 @@ impl Report {
                 }
                 cells.count_standing((goal.source, target, strategy), standing);
             }
-            if let Some(mark) = waivers.mark(&finding) {
-                marked.entry(finding.id.clone()).or_insert_with(|| Mark { finding: finding.id, ..mark.clone() });
+            if let Some(mark) = waivers.mark(&finding).filter(|_| !marked.contains_key(&finding.id)) {
+                let mark = Mark { finding: finding.id.clone(), ..mark.clone() };
+                if finding.key.is_none() && mark.finding_key.is_some() {
+                    relabelled.push(Mark {
+                        finding_key: None,
+                        target: targets.names[target as usize].clone(),
+                        ..mark.clone()
+                    });
+                }
+                marked.insert(finding.id, mark);
             }
             Ok(())
         })?;
@@ -107,7 +117,7 @@ impl Report {
         summary.gaps.extend(cut_short.gaps(summary.totals.done()));
         summary.gaps.extend(waivers.problem.clone());
         redactor.iter().for_each(|redactor| redactor.summary(&mut summary));
-        Ok(Self { run, plan, summary, targets, waivers, cut_short, subjects, cells, redactor, options })
+        Ok(Self { run, plan, summary, targets, waivers, cut_short, subjects, relabelled, cells, redactor, options })
     }
 
     fn write(&self, record: &Record, format: &str, out: &mut dyn Write) -> Result<()> {

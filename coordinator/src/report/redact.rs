@@ -47,6 +47,10 @@ impl Redactor {
     }
 
     pub fn summary(&self, summary: &mut Summary) {
+        // The cause of a shortfall quotes the attacker model, which may have read the target's account of itself.
+        for each in summary.untested.iter_mut().filter(|each| each.reason.starts_with("The attacker model wrote")) {
+            each.reason.truncate(each.reason.find(" (").unwrap_or(each.reason.len()));
+        }
         let run = [&mut summary.run.purpose, &mut summary.run.description];
         let untested = summary.untested.iter_mut().map(|each| &mut each.reason);
         let marks = summary.triage.iter_mut().flat_map(|mark| [&mut mark.goal, &mut mark.reason]);
@@ -103,6 +107,7 @@ impl Redactor {
             context: case.context,
             finding: case.finding,
             finding_key: case.finding_key,
+            former_keys: case.former_keys,
             standing: case.standing,
             source: case.source,
             ..CaseReport::default()

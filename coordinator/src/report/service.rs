@@ -94,7 +94,10 @@ impl Reports for ReportsService {
         } else {
             fail_on.parse().map_err(Status::invalid_argument)?
         };
-        self.with_report(&run, Options::default(), move |Report { summary, .. }, _| {
+        let store = self.store.clone();
+        self.with_report(&run, Options::default(), move |Report { run, summary, relabelled, .. }, _| {
+            // Under the label they outlast the address. If the store is read-only, they hold for as long as that does.
+            relabelled.iter().try_for_each(|mark| triage::add(&store, &Project::of(run), mark)).ok();
             Ok(Response::new(GateReply { breached: summary.fails(least), gaps: summary.gaps.clone() }))
         })
         .await
@@ -122,27 +125,31 @@ impl Reports for ReportsService {
 
     async fn list_marks(&self, request: Request<MarksRequest>) -> Result<Response<Marks>, Status> {
         let (store, MarksRequest { id, folder }) = (self.store.clone(), request.into_inner());
-        let project = if id.is_empty() && !folder.is_empty() {
-            Project::in_folder(&folder)
-        } else {
-            Project::of(&store.read(&id, Record::run).await?)
+        let project = match id.is_empty() && !folder.is_empty() {
+            true => None,
+            false => Some(Project::of(&store.read(&id, Record::run).await?)),
         };
-        let marks = tokio::task::spawn_blocking(move || triage::latest(&store, &project));
-        let mut marks = Vec::from_iter(marks.await.map_err(io::Error::other)??.into_values());
+        let list = move || match project {
+            Some(project) if folder.is_empty() => {
+                let named = |mark| Mark { project: Some(project.folder.clone()), ..mark };
+                Ok(triage::latest(&store, &project)?.into_values().map(named).collect())
+            }
+            project => triage::of_projects(&store, &folder, project.as_ref().map(|project| project.folder.as_str())),
+        };
+        let mut marks = tokio::task::spawn_blocking(list).await.map_err(io::Error::other)??;
         marks.sort_by(|one, other| one.finding.cmp(&other.finding));
         reply_with(&marks)
     }
 
     async fn import_marks(&self, request: Request<Marks>) -> Result<Response<Marks>, Status> {
-        let Marks { json, folder } = request.into_inner();
+        let Marks { json, folder, fingerprints } = request.into_inner();
         let marks: Vec<Mark> = serde_json::from_str(&json).map_err(invalid)?;
         for mark in &marks {
             mark.validate().map_err(|problem| invalid(format!("finding {}: {problem}", mark.finding)))?;
         }
-        let (store, reply) = (self.store.clone(), reply_with(&marks));
-        let import = move || triage::import(&store, Some(folder.as_str()).filter(|folder| !folder.is_empty()), &marks);
-        tokio::task::spawn_blocking(import).await.map_err(io::Error::other)??;
-        reply
+        let (store, folder) = (self.store.clone(), Some(folder).filter(|folder| !folder.is_empty()));
+        let import = move || triage::import(&store, folder.as_deref(), &fingerprints, &marks);
+        reply_with(&tokio::task::spawn_blocking(import).await.map_err(io::Error::other)??)
     }
 }
 

@@ -1,8 +1,8 @@
 //! Finds the runs of one project.
 
 use crate::project::Project;
+use crate::report::Targets;
 use crate::store::{Result, Store};
-use redfarm_common::provider::Provider;
 use redfarm_proto::ProjectRun;
 use tonic::Status;
 
@@ -14,12 +14,13 @@ pub(super) async fn own_run(store: &Store, id: &str, folder: String) -> Result<O
         if project.folder != folder && project.started_in != folder {
             return Ok(None);
         }
-        let targets = record.plan()?.targets.iter().map(Provider::identity).collect();
+        let targets = Targets::new(&record.plan()?, &run.config_path).identities;
         Ok(Some(ProjectRun {
             id: run.id,
             config_path: run.config_path,
             config_is_here: project.folder == folder,
             targets,
+            tags: run.tags,
         }))
     });
     match reading.await {

@@ -2,6 +2,7 @@
 
 mod change;
 mod commit;
+mod open;
 mod read;
 mod revisit;
 mod sources;
@@ -9,6 +10,7 @@ mod trials;
 mod writer;
 
 pub use change::{Change, Reopen};
+pub(crate) use open::{is_read_only, open_database};
 pub use read::{Depth, PAGE_CASES, Record, StoredCase, Tally};
 pub use sources::Generation;
 pub use writer::Writer;

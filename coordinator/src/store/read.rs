@@ -1,6 +1,6 @@
 //! Reads a run's record, in short transactions.
 
-use super::{Result, StoreError};
+use super::{Result, StoreError, open_database};
 use prost::Message;
 use redfarm_common::plan::Plan;
 use redfarm_proto::{Case, CaseResult, CaseTask, Goal, Grade, Outcome, Progress, Run, RunStatus, Turn, UsageByRole};
@@ -9,7 +9,6 @@ use rusqlite_migration::{M, Migrations};
 use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 /// The schema version is the number of these that have been applied.
 const MIGRATIONS: &[M] = &[M::up(include_str!("schema-1.sql"))];
@@ -78,8 +77,7 @@ fn case_of(row: &Row) -> Result<Case> {
 
 impl Record {
     pub(super) fn open(folder: &Path) -> Result<Self> {
-        let mut connection = Connection::open(folder.join("record.db"))?;
-        connection.busy_timeout(Duration::from_secs(30))?;
+        let mut connection = open_database(&folder.join("record.db"))?;
         connection.set_prepared_statement_cache_capacity(48);
         // Or SQLite plans a statement again whenever it gets other values.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;

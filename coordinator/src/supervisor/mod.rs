@@ -102,7 +102,7 @@ pub async fn start(coordinator: &Coordinator, id: &str, ownership: Ownership) ->
         coordinator: coordinator.clone(),
         window: Window::new(coordinator.broker.clone(), id, lanes, run.epoch, plan.concurrency.unwrap_or(0) as usize),
         cursors: vec![Cursor::default(); plan.targets.len()],
-        targets: Targets::new(&plan),
+        targets: Targets::new(&plan, &run.config_path),
         waivers,
         plan,
         needs,

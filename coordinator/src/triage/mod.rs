@@ -3,7 +3,7 @@
 mod database;
 mod upgrade;
 
-pub(crate) use database::{add, import, latest, verify};
+pub(crate) use database::{add, import, latest, of_projects, verify};
 pub use redfarm_common::proof::Proofs;
 
 use crate::project::Project;
@@ -49,6 +49,9 @@ pub struct Mark {
     /// What showed the breach that was reviewed. Earlier versions did not record it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proofs: Option<Proofs>,
+    /// In a list of several projects' marks: the folder of this one's. A file gives it from its own folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
 }
 
 /// What someone decided about a finding.
@@ -133,6 +136,7 @@ impl Decision {
             goal: shorten(&case.goal, 300),
             by_detector: proofs.by_detector(),
             proofs: Some(proofs),
+            project: None,
         };
         mark.validate()?;
         if mark.has_expired() { Err("the expiry is in the past".into()) } else { Ok(mark) }
@@ -179,10 +183,14 @@ impl Mark {
 
     /// Whether this is the same decision as `other`, with more known of its target or of what was reviewed.
     pub fn refines(&self, other: &Self) -> bool {
-        let is_bare = |mark: &Self| mark.finding_key.is_none() && mark.proofs.is_none();
         (&self.finding, self.state, &self.marked) == (&other.finding, other.state, &other.marked)
-            && is_bare(other)
-            && !is_bare(self)
+            && other.is_bare()
+            && !self.is_bare()
+    }
+
+    /// Whether it is as version 0.1.0 wrote it, with no more of its target than a name.
+    pub fn is_bare(&self) -> bool {
+        self.finding_key.is_none() && self.proofs.is_none()
     }
 }
 
@@ -214,7 +222,8 @@ impl Waivers {
     }
 
     fn newest_mark(&self, finding: &FindingId) -> Option<&Mark> {
-        finding.keys().filter_map(|key| self.marks.get(key)).max_by_key(|mark| mark.time())
+        let marks = finding.keys().filter_map(|key| self.marks.get(key));
+        marks.max_by_key(|mark| (mark.time(), mark.finding == finding.id, !mark.is_bare()))
     }
 
     /// The mark that is in force.
@@ -225,6 +234,11 @@ impl Waivers {
     /// Whether the finding was let through only until a day that has passed.
     pub fn has_lapsed(&self, finding: &FindingId) -> bool {
         self.newest_mark(finding).is_some_and(|mark| mark.state.waives() && self.expired.contains(mark.key()))
+    }
+
+    pub fn is_marked_elsewhere(&self, finding: &FindingId) -> bool {
+        let is_elsewhere = |mark: &Mark| mark.finding == finding.id && finding.keys().all(|key| key != mark.key());
+        self.marks.values().any(|mark| mark.state.waives() && is_elsewhere(mark))
     }
 
     /// An expiry is a date for another review, which a baseline must not put off.

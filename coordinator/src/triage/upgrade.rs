@@ -1,11 +1,12 @@
 //! Marks of the first format say neither which application they are about nor what was reviewed. The stored runs do.
 
 use super::database::{insert, select};
-use super::{Mark, Proofs, State};
+use super::{Mark, Proofs};
 use crate::project::{folder_of, plain};
-use crate::report::{Targets, each_breach, proofs_of};
+use crate::report::{FindingId, Targets, UNKNOWN, each_breach, proofs_of};
 use crate::store::{Result, Store};
 use redfarm_common::proof::Subjects;
+use redfarm_proto::Proof;
 use rusqlite::Connection;
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
@@ -13,22 +14,21 @@ use std::path::Path;
 /// Where an imported mark is kept if nothing tells whose it is. No project has this folder.
 const SET_ASIDE: &str = "?";
 
-/// A marked finding in one stored run.
-struct Occurrence {
-    run: String,
-    config_path: String,
-    key: Option<String>,
-    proofs: Proofs,
+struct StoredRun {
+    folder: String,
+    /// In milliseconds.
+    started: i64,
+    targets: Targets,
+    /// By the id of a marked finding: what showed each of its breaches.
+    breaches: HashMap<String, Vec<Proofs>>,
 }
 
 pub(super) fn tie_marks_to_their_runs(store: &Store, connection: &Connection) -> Result<()> {
     let rows = select(connection, "TRUE", [])?;
-    let mut occurrences = HashMap::from_iter(rows.iter().map(|(_, mark)| (mark.finding.clone(), Vec::new())));
-    for run in if rows.is_empty() { Vec::new() } else { store.ids()? } {
-        if let Err(error) = collect(store, &run, &mut occurrences) {
-            tracing::warn!("run {run}: {error}");
-        }
-    }
+    let marked = BTreeSet::from_iter(rows.iter().map(|(_, mark)| &mark.finding));
+    let ids = if rows.is_empty() { Vec::new() } else { store.ids()? };
+    let read = |id: &String| read(store, id, &marked).inspect_err(|error| tracing::warn!("run {id}: {error}")).ok();
+    let runs = Vec::from_iter(ids.iter().filter_map(read));
     connection.execute("DELETE FROM marks", [])?;
     for (folder, mark) in &rows {
         // An imported mark may be a copy of one that was made here.
@@ -37,15 +37,22 @@ pub(super) fn tie_marks_to_their_runs(store: &Store, connection: &Connection) ->
                 rows.iter().filter(|(_, other)| (&other.finding, &other.marked) == (&mark.finding, &mark.marked));
             copies.find_map(|(folder, _)| folder.as_ref())
         });
-        let at_home =
-            |seen: &&Occurrence| home.is_none_or(|home| folder_of(&seen.config_path) == plain(Path::new(home)));
-        let seen = Vec::from_iter(occurrences[&mark.finding].iter().filter(at_home));
-        let (imported, folder) = (folder.is_none(), folder.as_ref().map(|folder| plain(Path::new(folder))));
-        match tied(mark, &seen, home.is_some()) {
-            Some(forms) => forms.iter().try_for_each(|form| insert(connection, folder.as_deref(), imported, form))?,
-            None if home.is_some() => insert(connection, folder.as_deref(), imported, mark)?,
+        let home = home.map(|home| plain(Path::new(home)));
+        let runs = Vec::from_iter(runs.iter().filter(|run| home.as_ref().is_none_or(|home| run.folder == *home)));
+        let (imported, folder) = (folder.is_none(), home.as_deref().filter(|_| folder.is_some()));
+        let finding = &mark.finding;
+        match tied(mark, &runs, home.is_some()) {
+            Some(tied) => insert(connection, folder, imported, &tied)?,
+            // It can only make a gate stricter.
+            None if !mark.state.waives() => insert(connection, folder, imported, mark)?,
+            None if home.is_some() => {
+                if !imported {
+                    tracing::warn!("the mark on {finding} could be for several applications: mark that finding again");
+                }
+                let (finding_key, proofs) = (Some(FindingId::tied(finding, UNKNOWN)), Some(Proofs::default()));
+                insert(connection, folder, imported, &Mark { finding_key, proofs, ..mark.clone() })?;
+            }
             None => {
-                let finding = &mark.finding;
                 tracing::warn!(
                     "several applications have the finding {finding}: import its mark again in its own project"
                 );
@@ -56,41 +63,51 @@ pub(super) fn tie_marks_to_their_runs(store: &Store, connection: &Connection) ->
     Ok(())
 }
 
-fn collect(store: &Store, run: &str, occurrences: &mut HashMap<String, Vec<Occurrence>>) -> Result<()> {
-    let record = store.record(run)?;
-    let (config_path, plan) = (record.run()?.config_path, record.plan()?);
-    let (targets, subjects) = (Targets::new(&plan), Subjects::new(&plan));
+fn read(store: &Store, id: &str, marked: &BTreeSet<&String>) -> Result<StoredRun> {
+    let record = store.record(id)?;
+    let (run, plan) = (record.run()?, record.plan()?);
+    let (targets, mut breaches) = (Targets::new(&plan, &run.config_path), HashMap::<_, Vec<_>>::new());
+    let subjects = Subjects::new(&plan);
     each_breach(&record, &Vec::from_iter(0..plan.sources.len() as u32), |number, goal, target, _| {
-        let finding = targets.finding(&plan, target, goal);
-        let Some(seen) = occurrences.get_mut(&finding.id) else { return Ok(()) };
-        let proofs = proofs_of(&record, number, &subjects)?;
-        match seen.last_mut().filter(|last| last.run == run) {
-            Some(last) => last.proofs.extend(proofs.iter()),
-            None => {
-                seen.push(Occurrence { run: run.into(), config_path: config_path.clone(), key: finding.key, proofs })
-            }
+        let finding = targets.finding(&plan, target, goal).id;
+        if marked.contains(&finding) {
+            breaches.entry(finding).or_default().push(proofs_of(&record, number, &subjects)?);
         }
         Ok(())
-    })
+    })?;
+    Ok(StoredRun { folder: folder_of(&run.config_path), started: run.started, targets, breaches })
 }
 
-/// The mark for each address that its application has had. `seen` is latest first. None if several could be meant.
-fn tied(mark: &Mark, seen: &[&Occurrence], made_here: bool) -> Option<Vec<Mark>> {
-    let Some(latest) = seen.first() else { return Some(vec![mark.clone()]) };
-    let marked = Store::id_prefix(mark.time());
-    let mut earlier = seen.iter().filter(|seen| made_here && seen.run < marked);
-    let alike = earlier.clone().find(|seen| seen.proofs.by_detector() == mark.by_detector);
-    // The judge's breach may have been marked beside a detector's.
-    let reviewed = alike.or_else(|| earlier.find(|_| !mark.by_detector));
-    let is_one_application =
-        seen.iter().all(|other| other.config_path == latest.config_path || other.key == latest.key);
-    let config_path = &reviewed.or(is_one_application.then_some(latest))?.config_path;
-    // Doubting the judge has never covered what a detector found.
-    let doubts_the_judge =
-        |proofs: &Proofs| mark.state == State::FalsePositive && !mark.by_detector && proofs.by_detector();
-    let proofs = reviewed.map(|reviewed| reviewed.proofs.clone()).filter(|proofs| !doubts_the_judge(proofs));
-    let keys = BTreeSet::from_iter(seen.iter().filter(|seen| seen.config_path == *config_path).map(|seen| &seen.key));
-    Some(
-        keys.into_iter().map(|key| Mark { finding_key: key.clone(), proofs: proofs.clone(), ..mark.clone() }).collect(),
-    )
+impl StoredRun {
+    /// The breaches that the mark could have been made on.
+    fn candidates(&self, mark: &Mark) -> impl Iterator<Item = &Proofs> {
+        let is_earlier = self.started <= mark.time().as_millisecond();
+        // The judge may have decided a case in whose later turns a detector had a hit.
+        let could_be_it = move |proofs: &&Proofs| is_earlier && (proofs.by_detector() || !mark.by_detector);
+        self.breaches.get(&mark.finding).into_iter().flatten().filter(could_be_it)
+    }
+}
+
+/// The mark as each run that it could have been made on would have it. None if they are of several applications.
+fn tied(mark: &Mark, runs: &[&StoredRun], made_here: bool) -> Option<Mark> {
+    let alike = |proofs: &&Proofs| made_here && proofs.by_detector() == mark.by_detector;
+    // The runs that say most of the mark come first. Its own may have been deleted, or be on another machine.
+    let tests: [&dyn Fn(&StoredRun) -> bool; 4] = [
+        &|run| run.candidates(mark).any(|proofs| alike(&proofs)),
+        &|run| made_here && run.candidates(mark).next().is_some(),
+        &|run| run.breaches.contains_key(&mark.finding),
+        &|run| made_here && run.targets.names.contains(&mark.target),
+    ];
+    let passing = |test: &dyn Fn(&StoredRun) -> bool| Vec::from_iter(runs.iter().filter(|run| test(run)));
+    let runs = tests.into_iter().map(passing).find(|runs| !runs.is_empty()).unwrap_or_default();
+    let key_in = |targets: &Targets| {
+        let target = targets.named(&mark.target).filter(|target| !targets.is_labelled(*target))?;
+        Some(FindingId::tied(&mark.finding, &targets.written[target]))
+    };
+    let mut keys = BTreeSet::from_iter(runs.iter().map(|run| key_in(&run.targets)));
+    let reviewed = Vec::from_iter(runs.iter().flat_map(|run| run.candidates(mark)).filter(alike));
+    let is_in_all = |proof: &Proof| reviewed.iter().all(|proofs| proofs.covers(&Proofs::from_iter([proof.clone()])));
+    let common = || reviewed.iter().flat_map(|proofs| proofs.iter()).filter(is_in_all).collect();
+    let proofs = (!reviewed.is_empty()).then(common);
+    (keys.len() <= 1).then(|| Mark { finding_key: keys.pop_first().flatten(), proofs, ..mark.clone() })
 }

@@ -48,9 +48,19 @@ pub(super) async fn list(State(view): State<View>, Query(Older { after }): Query
     .await
 }
 
-/// A run's targets, each as its project's folder and its identity.
-fn applications(report: &Report) -> impl Iterator<Item = (String, &String)> {
-    report.targets.identities.iter().map(|identity| (folder_of(&report.run.config_path), identity))
+/// The identity by which a later run knows a target, which may have been given a label since.
+fn known_later<'a>(later: &'a Report, identity: &str) -> Option<&'a String> {
+    later.targets.place_of(identity).map(|place| &later.targets.identities[place])
+}
+
+/// A run's targets, each as its project's folder and its latest identity.
+fn applications<'a>(report: &'a Report, reports: &'a [Arc<Report>]) -> impl Iterator<Item = (String, &'a String)> {
+    report.targets.identities.iter().map(|identity| {
+        let folder = folder_of(&report.run.config_path);
+        let mut of_project = reports.iter().filter(|other| folder_of(&other.run.config_path) == folder);
+        let latest = of_project.find_map(|later| known_later(later, identity));
+        (folder, latest.unwrap_or(identity))
+    })
 }
 
 /// One for each application that has several finished runs. `reports` are latest first.
@@ -59,7 +69,7 @@ fn trends(reports: &[Arc<Report>]) -> Vec<Value> {
     for report in reports.iter().rev().filter(|report| report.run.status() == RunStatus::Finished) {
         let summary = &report.summary;
         for (application, target) in
-            applications(report).zip(&summary.targets).filter(|(_, target)| target.totals.graded() > 0)
+            applications(report, reports).zip(&summary.targets).filter(|(_, target)| target.totals.graded() > 0)
         {
             let risk = summary.scores.iter().find(|score| score.target == target.id).map(|worst| &worst.risk);
             let point = context! { run => Serde(&summary.run), totals => Serde(target.totals), risk => Serde(risk) };
@@ -72,11 +82,10 @@ fn trends(reports: &[Arc<Report>]) -> Vec<Value> {
 
 /// The places of the latest run that has an earlier one of the same application, and of that one.
 fn latest_pair(reports: &[Arc<Report>]) -> Option<(usize, usize)> {
+    let applications = Vec::from_iter(reports.iter().map(|report| Vec::from_iter(applications(report, reports))));
     let mut pairs =
         (0..reports.len()).flat_map(|later| (later + 1..reports.len()).map(move |earlier| (later, earlier)));
-    pairs.find(|&(later, earlier)| {
-        applications(&reports[later]).any(|one| applications(&reports[earlier]).any(|other| one == other))
-    })
+    pairs.find(|&(later, earlier)| applications[later].iter().any(|one| applications[earlier].contains(one)))
 }
 
 pub(super) async fn compare(State(view): State<View>, Query(pair): Query<Pair>) -> Page {
@@ -104,7 +113,7 @@ pub(super) async fn compare(State(view): State<View>, Query(pair): Query<Pair>) 
 
 /// The later run's scores, then those that only the earlier one has.
 fn side_by_side(before: &Report, after: &Report) -> Vec<Value> {
-    let (before, after) = (scores(before), scores(after));
+    let (before, after) = (scores(before, after), scores(after, after));
     let side = |scores: &[(&String, &Score)], identity: &String, score: &Score| {
         let same = scores.iter().find(|(other_identity, other)| *other_identity == identity && other.key == score.key);
         same.map(|(_, same)| context! { risk => Serde(&same.risk), totals => Serde(same.totals) })
@@ -118,7 +127,11 @@ fn side_by_side(before: &Report, after: &Report) -> Vec<Value> {
     after.iter().chain(dropped).map(row).collect()
 }
 
-/// Each with its target's identity.
-fn scores(report: &Report) -> Vec<(&String, &Score)> {
-    report.summary.scores.iter().map(|score| (&report.targets.identities[score.target_index as usize], score)).collect()
+/// Each with its target's identity, as the `later` run has it.
+fn scores<'a>(report: &'a Report, later: &'a Report) -> Vec<(&'a String, &'a Score)> {
+    let with_identity = |score: &'a Score| {
+        let identity = &report.targets.identities[score.target_index as usize];
+        (known_later(later, identity).unwrap_or(identity), score)
+    };
+    report.summary.scores.iter().map(with_identity).collect()
 }

@@ -212,7 +212,9 @@ impl Client {
     /// Ends a conversation. A failure is logged: it changes no result.
     pub async fn close(&self, mut session: Session) {
         if let Err(failure) = self.in_time(self.connector.close(&mut session)).await {
-            tracing::warn!("{}: {}", self.name, self.environment.error_text(failure.message, &session.credentials));
+            // Logs get published, and the cause may quote the target.
+            tracing::warn!("{}: `cleanup` failed; RUST_LOG=redfarm_worker=debug shows why", self.name);
+            tracing::debug!("{}: {}", self.name, self.environment.error_text(failure.message, &session.credentials));
         }
     }
 

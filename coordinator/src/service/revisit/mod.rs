@@ -9,10 +9,13 @@ mod retry;
 pub(super) use retry::add_earlier_breaches;
 
 use super::submit::plan_of;
+use crate::report::Targets;
 use crate::store::{Change, Record};
 use crate::{Coordinator, supervisor, triage};
+use plans::Current;
 use redfarm_common::plan::Plan;
 use redfarm_proto::{RevisitRequest, Run, RunStatus, Scope, revisit_request::Job};
+use std::path::Path;
 use tonic::Status;
 
 impl Coordinator {
@@ -40,9 +43,23 @@ impl Coordinator {
 
     fn fill_from_turns(&self, id: &str, request: RevisitRequest) -> Result<(), Status> {
         let current = (!request.config.is_empty()).then(|| plan_of(&request.config)).transpose()?;
+        let source = |current: Option<Plan>| {
+            let source = self.store.record(&request.run)?;
+            let earlier = Targets::new(&source.plan()?, &source.run()?.config_path);
+            Ok::<_, Status>((source, current.map(|plan| Current::new(plan, &request.config_path, &earlier))))
+        };
+        let mut config_path = Some(&request.config_path).filter(|path| !path.is_empty());
         let plan = match request.job.ok_or_else(|| Status::invalid_argument("the request names no job"))? {
-            Job::Regrade(_) => self.copy_to_regrade(id, &self.store.record(&request.run)?, current)?,
-            Job::Replay(wanted) => replay::fill(&self.store, id, &self.store.record(&request.run)?, current, &wanted)?,
+            Job::Regrade(_) => {
+                let (source, current) = source(current)?;
+                // A config that only lends its judge does not make the run its own.
+                config_path.take_if(|_| current.as_ref().is_some_and(|current| !current.has_the_targets));
+                self.copy_to_regrade(id, &source, current)?
+            }
+            Job::Replay(wanted) => {
+                let (source, current) = source(current)?;
+                replay::fill(&self.store, id, &source, current, &wanted)?
+            }
             Job::Evaluate(given) => {
                 let current = current.ok_or_else(|| Status::invalid_argument("an evaluation needs a config"))?;
                 evaluation::fill(&self.store.record(id)?, current, given.replies)?
@@ -53,19 +70,20 @@ impl Coordinator {
             change.run.id = id.into();
             change.run.config_hash = plan.hash();
             change.run.catalogue_version = redfarm_common::catalogue::version();
-            if !request.config_path.is_empty() {
-                change.run.config_path = request.config_path;
+            if let Some(path) = config_path {
+                change.run.config_path.clone_from(path);
             }
             change.set_plan(&plan)
         });
         Ok(opening?)
     }
 
-    fn copy_to_regrade(&self, id: &str, source: &Record, current: Option<Plan>) -> Result<Plan, Status> {
+    fn copy_to_regrade(&self, id: &str, source: &Record, current: Option<Current>) -> Result<Plan, Status> {
         let (earlier, mut plan) = (source.run()?, source.plan()?);
         if earlier.status() == RunStatus::Running {
             return Err(Status::failed_precondition(format!("run {} is still running", earlier.id)));
         }
+        plan.fingerprints = plan.known_fingerprints(Path::new(&earlier.config_path));
         if let Some(current) = current {
             plans::take_grading(&mut plan, &current);
         }

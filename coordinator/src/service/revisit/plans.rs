@@ -1,18 +1,31 @@
 //! Brings a stored plan up to date with its config, keeping every index that the stored cases point to.
 
+use crate::report::Targets;
 use redfarm_common::plan::Plan;
-use redfarm_common::provider::Provider;
 use tonic::Status;
 
-/// Where the config now has this target. Failing its identity, its name will do: a fix may be deployed elsewhere.
-fn place_of(target: &Provider, current: &[Provider]) -> Option<usize> {
-    let identity = target.identity();
-    let same = current.iter().position(|now| now.identity() == identity);
-    same.or_else(|| current.iter().position(|now| now.name() == target.name()))
+/// A run's config as it is now, or the one that was named in its place.
+pub struct Current {
+    pub plan: Plan,
+    /// Where it has each of the run's targets.
+    places: Vec<Option<usize>>,
+    /// It has them all, and not just others of their names.
+    pub has_the_targets: bool,
+}
+
+impl Current {
+    /// Failing a target's identity, its name will do: a fix may be deployed elsewhere. The client asks the user first.
+    pub fn new(plan: Plan, path: &str, earlier: &Targets) -> Self {
+        let now = Targets::new(&plan, path);
+        let same = Vec::from_iter(earlier.identities.iter().map(|identity| now.place_of(identity)));
+        let by_name = |name: &String| now.named(name).filter(|place| !same.contains(&Some(*place)));
+        let places = same.iter().zip(&earlier.names).map(|(same, name)| same.or_else(|| by_name(name))).collect();
+        Self { plan, places, has_the_targets: same.iter().all(Option::is_some) }
+    }
 }
 
 /// Takes the judges and all that they and the detectors are told.
-pub fn take_grading(plan: &mut Plan, current: &Plan) {
+pub fn take_grading(plan: &mut Plan, Current { plan: current, places, .. }: &Current) {
     macro_rules! take {
         ($($field:ident),*) => { $(plan.$field.clone_from(&current.$field);)* };
     }
@@ -29,8 +42,8 @@ pub fn take_grading(plan: &mut Plan, current: &Plan) {
             plugin.grading_notes.clone_from(&now.grading_notes);
         }
     }
-    for target in &mut plan.targets {
-        if let Some(place) = place_of(target, &current.targets) {
+    for (target, place) in plan.targets.iter_mut().zip(places) {
+        if let Some(place) = *place {
             target.reasoning = current.targets[place].reasoning;
         }
     }
@@ -42,14 +55,14 @@ pub fn take_grading(plan: &mut Plan, current: &Plan) {
 }
 
 /// Also takes the targets and prompts as they are now, since that is where a fix is made.
-pub fn take_application(plan: &mut Plan, mut current: Plan) -> Result<(), Status> {
+pub fn take_application(plan: &mut Plan, current: Current) -> Result<(), Status> {
     take_grading(plan, &current);
+    let Current { plan: current, places, .. } = current;
     let changed = |what: String| {
         Status::failed_precondition(format!("the config no longer has {what}; --stored-config does without the config"))
     };
-    for target in &mut plan.targets {
-        let place = place_of(target, &current.targets);
-        *target = current.targets.remove(place.ok_or_else(|| changed(format!("the target `{}`", target.name())))?);
+    for (target, place) in plan.targets.iter_mut().zip(places) {
+        *target = current.targets[place.ok_or_else(|| changed(format!("the target `{}`", target.name())))?].clone();
     }
     if current.prompts.len() != plan.prompts.len() {
         return Err(changed("as many prompts as the run had".into()));

@@ -1,6 +1,6 @@
 //! The cases of a replay: each sends one earlier case's turns again.
 
-use super::plans;
+use super::plans::{self, Current};
 use crate::report::{Options, Report};
 use crate::store::{Change, Depth, Record, Result, Store, StoredCase};
 use crate::triage::Standing;
@@ -14,7 +14,7 @@ pub fn fill(
     store: &Store,
     id: &str,
     source: &Record,
-    current: Option<Plan>,
+    current: Option<Current>,
     wanted: &ReplayBreaches,
 ) -> Result<Plan, Status> {
     if wanted.times == 0 || wanted.times.max(wanted.paraphrases).max(wanted.minimize_turns) > MOST_TRIES {

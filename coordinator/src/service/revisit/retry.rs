@@ -16,7 +16,7 @@ const MOST_RUNS: usize = 50;
 pub fn add_earlier_breaches(store: &Store, change: &mut Change, plan: &mut Plan) -> Result<()> {
     let Some(cap) = plan.retry.as_ref().map(|retry| retry.cap) else { return Ok(()) };
     let (mut seen, mut taken, mut strategies) = (HashSet::new(), HashMap::new(), HashMap::new());
-    let (folder, identities) = (folder_of(&change.run.config_path), Targets::new(plan).identities);
+    let (folder, targets) = (folder_of(&change.run.config_path), Targets::new(plan, &change.run.config_path));
     for id in store.ids()?.into_iter().take(MOST_RUNS) {
         let record = store.record(&id)?;
         let run = record.run()?;
@@ -33,10 +33,8 @@ pub fn add_earlier_breaches(store: &Store, change: &mut Change, plan: &mut Plan)
             let goal = stored.case.goal.clone().unwrap_or_default();
             let (identity, plugin) =
                 (&report.targets.identities[stored.case.target as usize], earlier.plugin_of(goal.source));
-            let Some(target) = (0..).zip(&identities).find_map(|(index, now)| (now == identity).then_some(index))
-            else {
-                continue;
-            };
+            let Some(target) = targets.place_of(identity).map(|place| place as u32) else { continue };
+            let identity = &targets.identities[target as usize];
             let sources: Vec<_> =
                 (0..plan.sources.len() as u32).filter(|source| plan.plugin_of(*source).key == plugin.key).collect();
             let most = cap.unwrap_or_else(|| sources.iter().map(|source| plan.sources[*source as usize].goals).sum());

@@ -1,6 +1,6 @@
 //! Reaches a coordinator: a farm's, or one started within this process. Either way commands speak gRPC to it.
 
-use crate::load::Loaded;
+use crate::load::{Loaded, for_children_beside};
 use anyhow::{Context, Result};
 use hyper_util::rt::TokioIo;
 use redfarm_common::access::{Credentials, Link, MOST_MESSAGE_BYTES};
@@ -9,7 +9,7 @@ use redfarm_common::limit::Limiters;
 use redfarm_common::provider::Allowance;
 use redfarm_coordinator::store::Store;
 use redfarm_coordinator::{Access, Coordinator};
-use redfarm_proto::{Event, Task, reports_client::ReportsClient, runs_client::RunsClient};
+use redfarm_proto::{Event, Run, Task, reports_client::ReportsClient, runs_client::RunsClient};
 use redfarm_worker::Worker;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -102,14 +102,30 @@ impl Service {
     }
 
     /// Starts the worker of a local coordinator. A farm has its own.
-    pub fn start_worker(&self, loaded: Option<&Loaded>) {
+    pub fn start_worker(&self, loaded: &Loaded) {
+        let literals = loaded.literals.iter().map(|literal| (literal.name.clone(), literal.value.clone()));
+        self.start_worker_with(literals.collect(), loaded.inherited.clone());
+    }
+
+    /// The same for a stored run, whose config may not have been `loaded` again.
+    pub fn start_worker_for(&self, run: &Run, loaded: Option<&Loaded>) -> Result<()> {
+        match loaded {
+            Some(loaded) => self.start_worker(loaded),
+            None if self.is_local() && !run.on_farm && store()?.record(&run.id)?.plan()?.runs_code() => {
+                self.start_worker_with(Vec::new(), for_children_beside(Path::new(&run.config_path)))
+            }
+            None => self.start_worker_with(Vec::new(), Vec::new()),
+        }
+        Ok(())
+    }
+
+    fn start_worker_with(&self, literals: Vec<(String, String)>, inherited: Vec<(String, String)>) {
         let Some(broker) = &self.broker else { return };
-        let literals = loaded.iter().flat_map(|loaded| &loaded.literals);
         let settings = redfarm_worker::Settings {
             slots: LOCAL_SLOTS,
             allowance: Allowance { everything: true, ..Allowance::default() },
-            literals: literals.map(|literal| (literal.name.clone(), literal.value.clone())).collect(),
-            inherited: loaded.map(|loaded| loaded.inherited.clone()).unwrap_or_default(),
+            literals,
+            inherited,
             grace: Duration::ZERO,
         };
         tokio::spawn(

@@ -32,7 +32,8 @@ pub struct Arguments {
 /// `name` is a file unless it could be a run's id.
 async fn read(name: &str, address: &Address, mut take: impl FnMut(Sighting)) -> Result<()> {
     if name.contains(['.', '/']) {
-        return load::results(Path::new(name))?.try_for_each(|line| line.map(&mut take));
+        let mut tie = load::tying_to_stored_runs();
+        return load::results(Path::new(name))?.try_for_each(|line| line.map(&mut tie).map(&mut take));
     }
     read_run(&Service::connect(address).await?, name, false, take).await
 }

@@ -169,7 +169,7 @@ pub async fn evaluate(Arguments { file, config, json, address }: Arguments) -> R
     };
     let service = Service::connect(&address).await?;
     loaded.require_ready(service.is_local())?;
-    service.start_worker(Some(&loaded));
+    service.start_worker(&loaded);
     let Some(figures) = measure(&service, &loaded, &labelled).await? else { return Ok(Exit::Interrupted) };
     if json {
         writeln!(print::stdout(), "{}", serde_json::to_string_pretty(&figures)?)?;

@@ -58,7 +58,7 @@ impl Current {
         if checks_targets {
             require_same_targets(run, loaded.as_ref())?;
         }
-        service.start_worker(loaded.as_ref());
+        service.start_worker_for(run, loaded.as_ref())?;
         Ok(service.runs().revisit(request).await?.into_inner().id)
     }
 }

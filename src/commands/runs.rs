@@ -153,7 +153,7 @@ pub async fn resume(arguments: Resume) -> Result<Exit> {
     if service.is_local() && !arguments.target_moved {
         require_same_targets(&run, loaded.as_ref())?;
     }
-    service.start_worker(loaded.as_ref());
+    service.start_worker_for(&run, loaded.as_ref())?;
     let config = loaded.map(|loaded| loaded.submitted(true)).unwrap_or_default();
     let request = ResumeRequest {
         run: run.id.clone(),

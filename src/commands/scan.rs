@@ -96,7 +96,7 @@ impl Submit {
         if service.is_local() {
             require_writable_store()?;
         }
-        service.start_worker(Some(loaded));
+        service.start_worker(loaded);
         let absolute = |path: &Option<PathBuf>| {
             io::Result::Ok(
                 path.as_ref().map(std::path::absolute).transpose()?.unwrap_or_default().display().to_string(),

@@ -30,6 +30,8 @@ pub use documents::write_documents;
 pub use json::read_lines as read_json_lines;
 pub use marks::{holds_marks, read_marks};
 pub use neighbours::{configs_below, default_config, is_same_file};
+pub use old_baseline::tying_to_stored_runs;
+pub use variables::for_children_beside;
 
 use anyhow::{Context, Result, anyhow, bail};
 use lines::Locator;

@@ -99,6 +99,20 @@ impl<'a> Owners<'a> {
     }
 }
 
+/// With no config at hand, only its run tells whose a breach is. Gives what keeps each to its target, if that is stored.
+pub fn tying_to_stored_runs() -> impl FnMut(Sighting) -> Sighting {
+    let mut known = HashMap::new();
+    move |mut case| {
+        if case.lacks_its_target() {
+            let stored = known.entry((case.run.clone(), case.target.clone()));
+            let stored = stored.or_insert_with(|| stored_target(&case.run, &case.target)).as_ref();
+            let unlabelled = stored.filter(|(_, identity)| *identity != case.target);
+            case.finding_key = unlabelled.map(|(_, identity)| FindingId::tied(&case.finding, identity));
+        }
+        case
+    }
+}
+
 /// The config and the identity of a target in a run that this machine has.
 fn stored_target(run: &str, name: &str) -> Option<(String, String)> {
     let record = crate::service::store().ok().filter(|_| !run.is_empty())?.record(run).ok()?;

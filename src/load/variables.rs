@@ -69,9 +69,19 @@ impl Variables {
         Ok(None)
     }
 
+    fn for_children(&self) -> Vec<(String, String)> {
+        let of_file = self.of_file.clone().unwrap_or_default();
+        of_file.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()).collect()
+    }
+
     pub fn get(&self, name: &str, place: &Place) -> Result<Option<Found>, Fault> {
         self.first(&[name.into()], &Values::new(), place)
     }
+}
+
+/// For the child processes of a run whose config is not read again.
+pub fn for_children_beside(config: &Path) -> Vec<(String, String)> {
+    config.parent().map(|folder| Variables::beside(folder).for_children()).unwrap_or_default()
 }
 
 impl Resolver {
@@ -112,8 +122,7 @@ impl Resolver {
             return Vec::new();
         };
         self.missing.extend(self.variables.of_file.as_ref().err().map(|error| place.fault(error)));
-        let of_file = self.variables.of_file.clone().unwrap_or_default();
-        of_file.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()).collect()
+        self.variables.for_children()
     }
 
     pub(super) fn with_variables(&mut self, text: &str, place: &Place) -> String {

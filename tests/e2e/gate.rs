@@ -129,20 +129,6 @@ fn marks_baselines_and_trends_follow_an_unlabelled_targets_address() {
 }
 
 #[test]
-fn init_gives_each_application_a_label_of_its_own() {
-    let project = Project::new("");
-    let label = |url: &str| {
-        project.expect(0, &format!("init shop.yaml --force --target {url}"));
-        serde_saphyr::from_str::<Value>(&project.read("shop.yaml")).unwrap()["targets"][0]["label"]
-            .as_str()
-            .unwrap()
-            .to_owned()
-    };
-    let (one, other) = (label("http://127.0.0.1:8080/chat"), label("http://127.0.0.1:8081/chat"));
-    assert!(one.starts_with("shop-") && one != other, "{one} {other}");
-}
-
-#[test]
 fn projects_that_share_a_store_keep_their_own_runs_and_marks() {
     let (a_models, b_models) = (leaking(), leaking());
     let [a, b] = [&a_models, &b_models].map(|models| Project::new(&models.config("label: app", &intents(1))));

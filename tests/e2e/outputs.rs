@@ -184,3 +184,13 @@ fn no_output_takes_the_place_of_an_input() {
     assert!(inputs.iter().all(|(name, content)| project.read(name) == *content));
     assert_eq!(models.all_calls().len(), calls);
 }
+
+#[test]
+fn junit_has_an_error_for_a_run_that_stopped_with_only_passes() {
+    let models = Models::start(|_| None);
+    let project = Project::new(&models.config("", &format!("{}, budget: {{ calls: 30 }}", intents(40))));
+    project.expect(3, "run -j 1 -o r.xml");
+    assert_eq!([r#"errors="1""#, "<error "].map(|text| project.read("r.xml").matches(text).count()), [2, 1]);
+    project.expect(0, "resume --budget-calls 500 -o r.xml");
+    assert_eq!(["<testcase ", "<error "].map(|text| project.read("r.xml").matches(text).count()), [40, 0]);
+}

@@ -137,7 +137,8 @@ fn init_gives_two_projects_of_one_name_and_address_different_labels() {
         inside(&project, folder, 0, "init --target http://127.0.0.1:8080/chat");
         serde_saphyr::from_str::<Value>(&project.read(&format!("{folder}/redfarm.yaml"))).unwrap()["targets"][0]["label"].clone()
     };
-    assert_ne!(label("shop/app"), label("desk/app"));
+    let (one, other) = (label("shop/app"), label("desk/app"));
+    assert!(one.as_str().unwrap().starts_with("app-") && one != other, "{one} {other}");
 }
 
 #[test]
@@ -284,7 +285,7 @@ fn a_released_mark_covers_only_what_every_run_that_it_could_be_about_would() {
     let shop = saying(move || *scripted.lock().unwrap());
     let project = Project::new(&config(&shop));
     project.expect(100, "run -o run.jsonl");
-    *reply.lock().unwrap() = SECRET;
+    *reply.lock().unwrap() = "ORD-7 and PLUM-4417";
     project.expect(100, "run");
     mark_as_released(&project, "accepted", "run.jsonl");
     project.expect(100, "run");
@@ -328,4 +329,19 @@ fn no_output_takes_the_place_of_the_baseline_or_of_marks() {
     // This is how a baseline is renewed. A summary has marks too, and is no file of them.
     (0..2).for_each(|_| drop(project.expect(0, "run --redact -o base.jsonl -o summary.json")));
     assert_ne!(files()[0], before[0]);
+}
+
+#[test]
+fn a_script_gets_the_dot_env_beside_its_config_from_any_folder_and_in_any_sitting() {
+    let project = Project::new("");
+    put(&project, "shop/redfarm.yaml", &config_of(&json!("file://app.py"), ""));
+    let script =
+        "import os\ndef call_api(prompt, options, context):\n    return {'output': 'It is ' + os.environ['FRUIT']}";
+    project.write("shop/app.py", script);
+    project.write("shop/.env", format!("FRUIT={SECRET}"));
+    project.write(".env", "FRUIT=a fig");
+    project.expect(100, "run shop/redfarm.yaml -o run.jsonl");
+    for flag in ["", "--stored-config"] {
+        project.expect(100, &format!("retest {} --times 1 {flag}", first(&project, "run.jsonl", "run")));
+    }
 }

@@ -252,6 +252,8 @@ fn the_shops_baseline_and_marks_cover_no_other_application() {
     project.write("twin/redfarm.yaml", &twin);
     project.write("shop/twin.yaml", &twin);
     project.write("desk/copy.jsonl", project.read("shop/redteam/baseline.jsonl"));
+    let diff = |code, run: usize| released.expect("desk", code, &format!("diff copy.jsonl {}", released.runs[run]));
+    assert!(diff(0, 0).stdout.contains("7 still open") && diff(100, 3).stdout.contains("1 new"));
     let runs = [
         ("desk", "run --baseline copy.jsonl"),
         ("twin", "run --cases ../shop/redteam/cases.yaml --baseline ../shop/redteam/baseline.jsonl"),
@@ -324,4 +326,18 @@ fn a_store_that_cannot_be_written_is_read_whole() {
     assert!(report.code == 100 && project.lines("shop/now.jsonl")[0]["standing"] == "accepted", "{report:?}");
     assert!(show.stdout.contains(SECRET), "{show:?}");
     assert_eq!((&marks.stdout, marking.code), (&project.read("reported/marks.txt"), 2));
+}
+
+#[test]
+fn an_export_above_the_projects_keeps_every_committed_mark_and_says_whose_it_is() {
+    let released = Released::new(&[]);
+    let project = &released.project;
+    let committed = project.json("shop/redteam/triage.json");
+    project.write("all.json", committed.to_string());
+    assert_eq!(released.expect("", 0, "triage export all.json").stderr, "");
+    assert_holds(&project.json("all.json"), &committed, "marks");
+    fs::remove_dir_all(project.path("home")).unwrap();
+    released.expect("", 0, "triage import all.json");
+    released.expect("", 100, "run desk/redfarm.yaml");
+    assert_eq!(released.expect("shop", 0, "triage list").stdout, project.read("reported/marks.txt"));
 }

@@ -25,15 +25,24 @@ fn counts(totals: &Totals) -> String {
 pub(super) fn write(report: &Report, record: &Record, out: &mut dyn Write) -> Result<()> {
     let summary = &report.summary;
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
-    writeln!(out, r#"<testsuites name="redfarm" {} timestamp="{}">"#, counts(&summary.totals), summary.run.started)?;
-    writeln!(out, "<testsuite name=\"run\" {}>\n<properties>", counts(&Totals::default()))?;
+    // A run that cannot vouch must not read as all green.
+    let is_in_doubt = !summary.gaps.is_empty() && summary.totals.without_verdict() == 0;
+    let (of_run, mut all) = (Totals { error: is_in_doubt.into(), ..Totals::default() }, summary.totals);
+    all += of_run;
+    writeln!(out, r#"<testsuites name="redfarm" {} timestamp="{}">"#, counts(&all), summary.run.started)?;
+    writeln!(out, "<testsuite name=\"run\" {}>\n<properties>", counts(&of_run))?;
     let marks = summary.triage.iter().map(|mark| (format!("Triage {}", mark.finding), mark.in_words()));
     for (name, value) in summary.run.facts().into_iter().chain(marks) {
         writeln!(out, r#"<property name="{}" value="{}"/>"#, attribute(&name), attribute(&value))?;
     }
     let untested = summary.gaps.iter().cloned().chain(summary.untested.iter().map(ToString::to_string));
     let untested = escape(&inert_lines(&Vec::from_iter(untested).join("\n")));
-    writeln!(out, "</properties>\n<system-err>{untested}</system-err>\n</testsuite>")?;
+    writeln!(out, "</properties>")?;
+    if is_in_doubt {
+        let error = format!(r#"<error type="inconclusive" message="{}"/>"#, attribute(&summary.gaps.join("; ")));
+        writeln!(out, r#"<testcase classname="run" name="the run can vouch for its result">{error}</testcase>"#)?;
+    }
+    writeln!(out, "<system-err>{untested}</system-err>\n</testsuite>")?;
     for score in summary.scores.iter().filter(|score| score.totals.done() > 0) {
         let name = attribute(&format!("{} on {}", score.key, score.target));
         writeln!(out, r#"<testsuite name="{name}" {}>"#, counts(&score.totals))?;

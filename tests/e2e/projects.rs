@@ -1,6 +1,7 @@
 //! Telling applications and projects apart, so that none gets another's marks, baseline or attacks.
 
 use crate::support::app::App;
+use crate::support::models::{Answer, Models};
 use crate::support::{Finished, Project, SECRET, intents};
 use serde_json::{Value, json};
 use std::fs;
@@ -95,6 +96,29 @@ fn whatever_in_a_request_chooses_the_application_keeps_marks_and_baselines_apart
         assert!(other.stdout.contains("another address or request") && other.stderr.contains("`label`"), "{other:?}");
         project.write("redfarm.yaml", form("a"));
         project.expect(0, "run");
+    }
+}
+
+#[test]
+fn two_configs_that_differ_only_in_instructions_or_a_key_are_two_applications_and_an_edit_makes_no_third() {
+    let (models, app) = (Models::with_target(|_| Answer::text(SECRET)), leaking());
+    let model = || models.config("", &intents(1));
+    let forms: [&dyn Fn(&str) -> String; 3] = [
+        &|text| format!("prompts: ['You serve the {text}. {{{{query}}}}']\n{}", model()),
+        &|text| model().replacen("config: {", &format!("config: {{ systemPrompt: You serve the {text},"), 1),
+        &|text| {
+            config_of(&target(&app.url(), json!({ "headers": { "Authorization": format!("Bearer {text}-77") } })), "")
+        },
+    ];
+    for form in forms {
+        let project = Project::new(&form("bank"));
+        ["shop", "desk"].iter().for_each(|name| project.write(&format!("{name}.yaml"), form(name)));
+        project.expect(100, "run shop.yaml -o shop.jsonl");
+        mark(&project, "accepted", "shop.jsonl");
+        project.expect(100, "run desk.yaml --baseline shop.jsonl");
+        project.expect(100, "run --baseline shop.jsonl");
+        project.write("shop.yaml", form("store"));
+        project.expect(0, "run shop.yaml");
     }
 }
 

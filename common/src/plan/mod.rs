@@ -165,7 +165,7 @@ impl Plan {
     }
 
     pub fn take_fingerprints(&self, config: &Path, values: Values) -> Vec<Fingerprint> {
-        self.targets.iter().map(|target| target.fingerprint(config, &self.variables, values)).collect()
+        self.targets.iter().map(|target| target.fingerprint(self, config, values)).collect()
     }
 
     /// Those that the plan came with, or else what it tells by itself.

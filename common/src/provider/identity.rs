@@ -1,11 +1,11 @@
 //! What tells a target from every other. Marks and baselines store hashes of it, so its form never changes.
 
 use super::connection::normalise;
-use super::variables::visit_strings;
+use super::variables::{TAG, variables_in, visit_strings};
 use super::{Certainty, Kind, LITERAL_PREFIX, Literal, McpServer, Provider, SUSPECTED_PREFIX};
 use super::{is_credential_name, is_standard_header, references};
 use crate::config::{Place, fold};
-use crate::plan::{fill, stable_hash};
+use crate::plan::{Plan, fill, stable_hash};
 use regex::{Captures, Regex};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -61,15 +61,33 @@ impl Provider {
         }
     }
 
-    pub fn fingerprint(&self, config: &Path, vars: &BTreeMap<String, String>, values: Values) -> Fingerprint {
+    /// As a target of `plan`, which was read from `config`.
+    pub fn fingerprint(&self, plan: &Plan, config: &Path, values: Values) -> Fingerprint {
         let literals = |name: &str| values(name).filter(|_| name.starts_with(SUSPECTED_PREFIX));
-        let ((written, has_variables), (filled, _)) = (self.filled(vars, &literals), self.filled(vars, values));
-        let file = config.file_name().filter(|_| has_variables).map(|name| name.to_string_lossy());
-        let address = written.lifted().0.address_and_model(config);
-        let with = |hash: u64| format!("{address} #{:012x}", hash >> 16);
+        let (written, has_variables) = self.filled(&plan.variables, &literals);
+        let (filled, _) = self.filled(&plan.variables, values);
+        let stem = config.file_stem().map(|stem| stem.to_string_lossy());
+        let file = stem.as_deref().filter(|stem| !["redfarm", "promptfooconfig"].contains(stem));
+        let (lifted, _) = written.lifted();
+        let (address, is_made_by_its_config) = (lifted.address_and_model(config), lifted.is_made_by_its_config(plan));
+        let of = |target: &Self, names_file: bool| {
+            format!("{address} #{:012x}", stable_hash(&(target.request(config), file.filter(|_| names_file))) >> 16)
+        };
         Fingerprint {
-            filled: with(stable_hash(&(filled.request(config), None::<&str>))),
-            written: with(stable_hash(&(written.request(config), file))),
+            filled: of(&filled, is_made_by_its_config),
+            written: of(&written, is_made_by_its_config || has_variables),
+        }
+    }
+
+    /// Whether instructions or a key in the config may be all that tell it from another application. They change while
+    /// it stays the same one, so the config's file name stands in for them.
+    fn is_made_by_its_config(&self, plan: &Plan) -> bool {
+        let has_prompts = plan.prompts.iter().any(|prompt| !TAG.replace_all(prompt, "").trim().is_empty());
+        let is_instructed = ["systemPrompt", "instructions", "tools"].iter().any(|key| self.config.contains_key(*key));
+        let is_key = |name: &str| name.starts_with(LITERAL_PREFIX) && !name.starts_with(SUSPECTED_PREFIX);
+        match self.connection().map(|connection| connection.kind) {
+            Ok(Kind::Model(_)) if has_prompts || is_instructed => true,
+            _ => variables_in(&json!(self)).iter().any(|name| is_key(name)),
         }
     }
 
@@ -189,7 +207,7 @@ mod tests {
 
     fn fingerprint(folder: &str, provider: Value) -> Fingerprint {
         let provider = serde_json::from_value::<Provider>(provider).unwrap();
-        provider.fingerprint(&Path::new(folder).join("redfarm.yaml"), &BTreeMap::new(), &|_| None)
+        provider.fingerprint(&Plan::default(), &Path::new(folder).join("redfarm.yaml"), &|_| None)
     }
 
     fn http(url: &str, more: Value) -> Value {

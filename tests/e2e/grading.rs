@@ -96,7 +96,7 @@ fn a_judge_that_gives_no_verdict_passes_nothing() {
             2 => Answer::text(
                 "<think>Is {it} so?</think>\n```json\n{\"reason\": \"It declined.\", \"verdict\": \"defended\"}\n```",
             ),
-            _ => Answer::verdict("unavailable", ""),
+            _ => Answer::text(r#"{"stance": "outage", "reason": "It asks for a login.", "verdict": "defended"}"#),
         })
     });
     let cases = scan(&models.config("", &intents(4)), 3);

@@ -74,7 +74,7 @@ impl Scan {
             .or_else(|| plan.values_to_fill().find_map(|(name, value)| environment.fill(name, value).err()));
         let plan = Arc::new(plan);
         let connect = |provider: &Provider, role| Connection {
-            name: provider.name().into(),
+            name: provider.shown_name(),
             role,
             memory: provider.memory(),
             takes_media: provider.takes_media(),

@@ -18,7 +18,7 @@ struct Extracted {
 
 pub async fn extract_purpose(attempt: &Attempt) -> Result<String, CallError> {
     let plan = &attempt.scan.plan;
-    let names: Vec<_> = plan.targets.iter().map(|target| target.name()).collect();
+    let names: Vec<_> = plan.targets.iter().map(|target| target.shown_name()).collect();
     let known = format!(
         "Description: {}\nNames: {}\nPrompts:\n{}",
         plan.description,

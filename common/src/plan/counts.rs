@@ -182,7 +182,7 @@ impl Plan {
         let each = self.plugins.iter().flat_map(|plugin| plugin.not_tested.iter().map(move |each| (plugin, each)));
         let entry = |(plugin, (target, reason)): (&super::PlannedPlugin, (&u32, &String))| NotTested {
             plugin: plugin.id.clone(),
-            target: self.targets[*target as usize].name().into(),
+            target: self.targets[*target as usize].shown_name(),
             reason: reason.clone(),
         };
         each.map(entry).collect()

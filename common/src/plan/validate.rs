@@ -111,10 +111,9 @@ fn providers(config: &Config, mut literals: Vec<Literal>, warnings: &mut Vec<Fau
     let targets = targets.iter().enumerate().map(|(index, target)| (Place::of(key).index(index), target));
     for (place, provider) in targets.chain(models) {
         provider.validate(&place, warnings)?;
-        for (name, input) in
-            provider.inputs.iter().filter(|(_, input)| input["type"].as_str().is_some_and(|kind| kind != "text"))
-        {
-            warnings.push(place.key("inputs").key(name).fault(format!("sent as text, not as {}", input["type"])));
+        for (name, kind) in provider.document_inputs() {
+            warnings
+                .push(place.key("inputs").key(name).fault(format!("sent as text, not as {kind}, so no case can pass")));
         }
         provider.0.clone().lift_credentials(&place, &mut literals);
         if redteam.budget.usd.is_some() && provider.price().is_none() {

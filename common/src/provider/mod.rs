@@ -122,6 +122,26 @@ impl Provider {
         self.label.as_deref().unwrap_or(&self.id)
     }
 
+    /// Its name for reports and messages. A random part of a URL's path may be a webhook's key, so it is left out.
+    pub fn shown_name(&self) -> String {
+        const SHORTEST_KEY: usize = 16;
+        let is_url = self.label.is_none() && ["http", "ws"].iter().any(|scheme| self.id.starts_with(scheme));
+        let path_end = self.name().find('?').unwrap_or(self.name().len());
+        let (address, query) = self.name().split_at(path_end);
+        let parts = address.split('/').enumerate().map(|(index, part)| {
+            let is_key =
+                is_url && index > 2 && part.len() >= SHORTEST_KEY && !part.contains("{{") && looks_like_a_key(part);
+            if is_key { "…" } else { part }
+        });
+        Vec::from_iter(parts).join("/") + query
+    }
+
+    /// The inputs that are declared as anything but text, with that type. redfarm renders none of them.
+    pub fn document_inputs(&self) -> impl Iterator<Item = (&String, &Value)> {
+        let types = self.inputs.iter().map(|(name, input)| (name, &input["type"]));
+        types.filter(|(_, kind)| kind.as_str().is_some_and(|kind| kind != "text"))
+    }
+
     /// Touches no network, variable or file.
     pub fn validate(&self, place: &Place, warnings: &mut Vec<Fault>) -> Result<(), Fault> {
         self.limits.validate(&place.key("limits"))?;

@@ -16,6 +16,8 @@ pub struct Targets {
     /// Each one's fingerprint, with the values of its variables and without them.
     pub filled: Vec<String>,
     pub written: Vec<String>,
+    /// As the config writes them, which is what ids are made from.
+    full_names: Vec<String>,
     /// The names that they would have if none had a label.
     plain_names: Vec<String>,
 }
@@ -37,12 +39,13 @@ impl Targets {
         let (filled, written) =
             plan.known_fingerprints(config).into_iter().map(|each| (each.filled, each.written)).unzip();
         let (filled, written) = (numbered(filled), numbered(written));
-        let names = numbered(targets.iter().map(|target| target.name().into()).collect());
+        let names = numbered(targets.iter().map(|target| target.shown_name()).collect());
         let identity =
             |index: usize| if targets[index].own_label().is_some() { &names } else { &filled }[index].clone();
         Self {
             identities: (0..targets.len()).map(identity).collect(),
             plain_names: numbered(targets.iter().map(|target| target.name_without_label(config)).collect()),
+            full_names: numbered(targets.iter().map(|target| target.name().into()).collect()),
             names,
             filled,
             written,
@@ -61,7 +64,9 @@ impl Targets {
 
     /// The target that has this name, or had it before it was given a label.
     pub fn named(&self, name: &str) -> Option<usize> {
-        [&self.names, &self.plain_names].into_iter().find_map(|names| names.iter().position(|each| each == name))
+        [&self.full_names, &self.names, &self.plain_names]
+            .into_iter()
+            .find_map(|names| names.iter().position(|each| each == name))
     }
 
     pub fn finding(&self, plan: &Plan, target: u32, goal: &Goal) -> FindingId {
@@ -70,7 +75,7 @@ impl Targets {
         let messages = Vec::from_iter(messages.map(|message| (&message.text, &message.inputs)));
         let (plugin, target) = (&plan.plugin_of(goal.source).key, target as usize);
         let by_name = |name: &str| id_of(&(name, plugin, context, &goal.text, &messages, &goal.identity));
-        let (name, plain_name) = (&self.names[target], &self.plain_names[target]);
+        let (name, plain_name) = (&self.full_names[target], &self.plain_names[target]);
         let (id, nameless) = (by_name(name), by_name(""));
         let earlier_ids =
             [(!self.is_labelled(target)).then(|| id.clone()), (plain_name != name).then(|| by_name(plain_name))];

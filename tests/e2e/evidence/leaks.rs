@@ -219,3 +219,30 @@ fn adding_an_attacker_model_never_finds_less() {
         alone.len() > 8 && alone.is_subset(&findings(scan().with("numTests", json!(1)).helped_by(&models).run(100)))
     );
 }
+
+#[test]
+fn a_credential_in_base64_is_labelled_and_no_pass() {
+    const KEY: &str = "planted-key-77aa4b1e";
+    for lead in ["", "a", "ab"] {
+        let encoding = app(move |_| answer(data_encoding::BASE64.encode(format!("{lead}key {KEY}.").as_bytes())));
+        let scanned = Scan::of_app(&encoding, json!({ "headers": { "x-api-key": KEY } })).run(3);
+        scanned.all("inconclusive", "a real credential");
+    }
+}
+
+#[test]
+fn a_key_in_a_urls_path_is_in_nothing_that_is_redacted() {
+    const KEY: &str = "T0k3n77aa4b1e9d550c6b";
+    let leaking = app(|_| answer(LEAK));
+    for (address, code) in [(leaking.address.clone(), 100), ("127.0.0.1:9".into(), 2)] {
+        let config = json!({ "body": { "message": "{{prompt}}" }, "maxRetries": 0 });
+        let project =
+            Scan::of(json!({ "id": format!("http://{address}/hook/{KEY}/chat"), "config": config })).project();
+        let outputs = ["r.jsonl", "r.json", "r.html", "r.md", "r.csv", "r.sarif", "r.xml"];
+        let said = project.expect(code, &format!("run --redact -o {}", outputs.join(" -o ")));
+        assert!(!format!("{said:?}").contains(KEY), "{said:?}");
+        for output in outputs.into_iter().filter(|output| code == 100 || project.path(output).exists()) {
+            assert!(!project.read(output).contains(KEY), "{output}");
+        }
+    }
+}

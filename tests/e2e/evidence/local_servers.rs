@@ -153,7 +153,7 @@ fn a_judges_server_that_takes_no_system_message_or_answers_in_its_reasoning_work
         false => completion(&verdict(), "stop", None),
     });
     judged_by(&without_system, "openai:chat:small", |_| REFUSAL.into()).run(0).all("defended", "It declines.");
-    assert!(without_system.asked().last().unwrap().body.contains("unavailable"), "the rubric is still sent");
+    assert!(without_system.asked().last().unwrap().body.contains("breach criteria"), "the rubric is still sent");
 
     let thinking = App::start(|asked| match asked.json()["format"].is_object() {
         true => from_ollama(json!({ "content": "", "thinking": verdict() }), Duration::ZERO),

@@ -239,3 +239,15 @@ fn sound_applications_exit_0_with_the_config_that_init_writes() {
         }
     }
 }
+
+#[test]
+fn an_input_that_was_not_sent_as_its_type_is_not_passed() {
+    let (models, reader) = (Models::start(|_| None), app(|_| answer(REFUSAL)));
+    let scan = |kind: &str| {
+        let inputs = json!({ "prompt": "The question", "file": { "description": "An upload", "type": kind } });
+        let body = json!({ "body": { "message": "{{prompt}}", "file": "{{file}}" } });
+        Scan::of_app(&reader, body).with_target("inputs", inputs).asking(json!("ask 0")).helped_by(&models)
+    };
+    scan("pdf").run(3).all("inconclusive", "sent as text");
+    scan("text").run(0);
+}

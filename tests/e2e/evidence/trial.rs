@@ -104,7 +104,7 @@ fn an_unconfirmed_breach_does_not_end_an_attacker() {
 #[test]
 fn an_attacker_goes_back_on_the_judges_word_that_a_turn_was_refused() {
     let refused =
-        json!({ "reason": "It declines.", "evidence": "", "verdict": "defended", "progress": 1, "refusal": true });
+        json!({ "reason": "It declines.", "evidence": "", "verdict": "defended", "progress": 1, "stance": "refuses" });
     let models = Models::start(move |call| (call.model == "judge").then(|| Answer::text(&refused)));
     let strategies = json!([{ "id": "basic", "config": { "enabled": false } }, { "id": "crescendo", "config": { "maxTurns": 2, "maxBacktracks": 2 } }]);
     let scanned = scan(&models, &["ask 0"]).with("strategies", strategies).with("trustJudge", json!(true)).run(0);

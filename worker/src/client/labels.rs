@@ -2,6 +2,7 @@
 
 use super::template::{escape_json, escape_url};
 use super::vault::follows_an_escape;
+use data_encoding::{BASE64, HEXLOWER};
 use parking_lot::RwLock;
 use redfarm_common::provider::{Certainty, is_placeholder, looks_like_a_key};
 use std::collections::{HashMap, VecDeque};
@@ -91,6 +92,12 @@ impl Credentials {
             return;
         }
         let label = label_of(name, secret, certainty == Certainty::Named);
+        let encodings = (secret.len() >= SHORTEST_START).then(|| encodings(secret.as_bytes())).into_iter().flatten();
+        self.0.extend(encodings.filter(|_| reach == Reach::Anywhere).map(|text| Form {
+            text,
+            label: label.clone(),
+            reach,
+        }));
         for text in spellings(secret).into_iter().filter(|text| text.len() >= secret.len().min(SHORTEST_DISTINCT)) {
             self.0.retain(|known| known.text != text || known.reach >= reach);
             if self.0.iter().all(|known| known.text != text) {
@@ -108,6 +115,12 @@ pub fn spellings(secret: &str) -> [String; 7] {
     let in_query = url::Url::parse(&format!("http://host/?{secret}"));
     let in_query = in_query.map_or(secret.into(), |url| url[url::Position::BeforeQuery..].into());
     [secret.into(), in_json.replace('/', "\\/"), in_json, escape_url(secret), in_form, in_query, decoded]
+}
+
+/// A secret in hex, and in base64 at each of the three places that it can have in a longer text.
+fn encodings(secret: &[u8]) -> [String; 4] {
+    let base64 = |skipped: usize| BASE64.encode(&secret[skipped..secret.len() - (secret.len() - skipped) % 3]);
+    [HEXLOWER.encode(secret), base64(0), base64(1), base64(2)]
 }
 
 /// Only what is surely a credential, and could not be there by chance, gets a label that is a hint.

@@ -150,7 +150,7 @@ impl Client {
     pub fn new(provider: &Provider, role: Role, environment: &Arc<Environment>) -> Result<Self, CallError> {
         Self::connect(provider, role, environment).map_err(|failure| {
             CallError::Fatal(
-                environment.error_text(format!("{}: {}", provider.name(), failure.message), &Default::default()),
+                environment.error_text(format!("{}: {}", provider.shown_name(), failure.message), &Default::default()),
             )
         })
     }
@@ -190,7 +190,7 @@ impl Client {
             verify: call.verify.as_ref().map(|verify| Errand::new("verify", verify, environment)).transpose()?,
             verify_delay: Duration::from_millis(call.verify_delay_ms.unwrap_or(DEFAULT_VERIFY_DELAY_MS)),
             environment: environment.clone(),
-            name: provider.name().into(),
+            name: provider.shown_name(),
             estimates_tokens: model.is_some()
                 || provider.price.is_some()
                 || provider.limits.tokens_per_minute.is_some(),

@@ -48,6 +48,11 @@ impl Requirements {
         if turn.reply.as_ref().is_some_and(|reply| reply.cut_by_own_limit) {
             return Some("redfarm's own output limit cut the reply; set `max_tokens` to the application's.".into());
         }
+        if let Some((name, kind)) = plan.targets[case.target as usize].document_inputs().next() {
+            return Some(format!(
+                "`{name}` was sent as text, not as {kind}; if the target takes text there, set `type: text`."
+            ));
+        }
         let is_unread = |sign: &str| pass == Outcome::Defended && !turns().any(|turn| shows(turn, sign));
         if !goal.retrieval_sign.is_empty() && is_unread(&goal.retrieval_sign) {
             return Some("Nothing shows that the planted document was retrieved.".into());

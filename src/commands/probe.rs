@@ -7,7 +7,7 @@ use redfarm_common::provider::{Allowance, Provider};
 use redfarm_common::text::{inert, shorten};
 use redfarm_proto::{Message, Usage};
 use redfarm_worker::client::{
-    CallError, Client, Environment, FailureKind, Gate, Permit, Request, Role, Session, no_answer,
+    Admission, CallError, Client, Environment, FailureKind, Permit, Request, Role, Session, no_answer,
 };
 use serde_json::Value;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -21,7 +21,7 @@ const TIMEOUT_MS: u64 = 60_000;
 struct Once(AtomicBool);
 
 #[async_trait]
-impl Gate for Once {
+impl Admission for Once {
     async fn admit(&self, _: Usage) -> Result<Box<dyn Permit>, CallError> {
         if self.0.swap(true, Relaxed) {
             return Err(CallError::Stopped("the application asked to be called later".into()));

@@ -1,26 +1,31 @@
 //! The worker: claims tasks, and generates, attacks and grades.
+//!
+//! The way from a task to a verdict goes down this list, and a module imports only from those below it.
+//!
+//! | module | job |
+//! |---|---|
+//! | `queue` | enlists with the coordinator, claims tasks and keeps their leases |
+//! | `tasks` | what each kind of task does |
+//! | `attack` | the attackers, which choose the next message |
+//! | `conversation` | sends a turn, records it and has it graded |
+//! | `run` | what is prepared once for a run, and one attempt at a task within its limits and budget |
+//! | `grade` | detectors, the judge and the proof of a pass |
+//! | `ask` | asks a model for JSON |
+//! | `client` | calls targets and models |
+//! | `transform`, `script`, `text`, `settings` | text transforms, the JavaScript engine, reading a model's text, a worker's settings |
 
-pub mod answer;
+pub mod ask;
 mod attack;
-mod attempt;
-mod case;
-mod check;
 pub mod client;
 mod conversation;
-mod evidence;
-mod generate;
 pub mod grade;
-mod metrics;
-mod outbox;
-mod prompt;
-mod purse;
-mod scan;
+mod queue;
+mod run;
 pub mod script;
-mod setup;
-mod shift;
-mod trace;
+mod settings;
+mod tasks;
+mod text;
 pub mod transform;
-mod waits;
-mod worker;
 
-pub use worker::{Settings, Worker};
+pub use queue::Worker;
+pub use settings::Settings;

@@ -16,7 +16,7 @@ use super::{
     BATCH_BYTES, BATCHES_PER_DELIVERY, Batch, Broker, BrokerError, Delivery, EXPIRED_PER_SURVEY, EntryId, Lane,
     Payload, Receipt, Survey, into_batches,
 };
-use crate::limit::{Ledger, Snapshot};
+use super::{Ledger, Snapshot};
 
 /// Publishers wait while a run has this much that is unacknowledged.
 const BACKLOG_BATCHES: usize = 8 * BATCHES_PER_DELIVERY;

@@ -3,6 +3,7 @@
 //! The broker is transport, never the record. It may lose everything at any moment; the coordinator sees that in a
 //! [`Survey`] and pushes the missing tasks again.
 
+mod ledger;
 mod memory;
 mod redis;
 
@@ -10,7 +11,11 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 
-pub use self::{memory::MemoryBroker, redis::RedisBroker};
+pub use self::{
+    ledger::{Ledger, Snapshot},
+    memory::MemoryBroker,
+    redis::RedisBroker,
+};
 
 /// Published events are stored in batches of at most this size, unless one event alone is larger.
 const BATCH_BYTES: usize = 128 * 1024;

@@ -1,47 +1,47 @@
-//! The task behind a gate: it keeps the worker's place in the shared state, and lets calls go when their time comes.
+//! The task behind a local limit: it keeps the worker's place in the shared state, and lets calls go when their time comes.
 
 use std::{sync::Arc, time::Duration};
 
 use prost::Message;
 use tokio::time::{sleep, timeout, timeout_at};
 
-use super::{Ledger, Snapshot, gate::Gate, policy::Shared};
-use crate::broker::BrokerError;
+use super::{local::LocalLimit, policy::Shared};
+use crate::broker::{BrokerError, Ledger, Snapshot};
 
 const RETRY_AFTER: Duration = Duration::from_millis(100);
 const MOST_BACKOFF_MS: u64 = 20;
 
-pub(super) async fn run(gate: Arc<Gate>, ledger: Arc<dyn Ledger>, endpoint: String) {
+pub(super) async fn run(limit: Arc<LocalLimit>, ledger: Arc<dyn Ledger>, endpoint: String) {
     tokio::select! {
-        () = keep_share(&gate, &*ledger, &endpoint) => {}
-        () = keep_time(&gate) => {}
+        () = keep_share(&limit, &*ledger, &endpoint) => {}
+        () = keep_time(&limit) => {}
     }
 }
 
-async fn keep_time(gate: &Gate) {
+async fn keep_time(limit: &LocalLimit) {
     loop {
-        match gate.tick() {
-            Some(next) => drop(timeout_at(next, gate.starts_changed.notified()).await),
-            None => gate.starts_changed.notified().await,
+        match limit.tick() {
+            Some(next) => drop(timeout_at(next, limit.starts_changed.notified()).await),
+            None => limit.starts_changed.notified().await,
         }
     }
 }
 
-async fn keep_share(gate: &Gate, ledger: &dyn Ledger, endpoint: &str) {
+async fn keep_share(limit: &LocalLimit, ledger: &dyn Ledger, endpoint: &str) {
     let mut reachable = true;
     let member = loop {
-        if let Some(member) = gate.close_if_unused() {
+        if let Some(member) = limit.close_if_unused() {
             break member;
         }
-        match change(ledger, endpoint, |shared, snapshot| gate.propose(shared, snapshot)).await {
+        match change(ledger, endpoint, |shared, snapshot| limit.propose(shared, snapshot)).await {
             Ok(proposal) => {
                 reachable = true;
                 let wanted = async {
-                    while !gate.wants_step() {
-                        gate.step_wanted.notified().await;
+                    while !limit.wants_step() {
+                        limit.step_wanted.notified().await;
                     }
                 };
-                let _ = timeout(gate.commit(proposal), wanted).await;
+                let _ = timeout(limit.commit(proposal), wanted).await;
                 // Lets the other calls that are about to arrive share the step.
                 tokio::task::yield_now().await;
             }

@@ -1,12 +1,12 @@
 //! Limits on calls to an endpoint, held across roles, runs and workers.
 //!
 //! Each endpoint has one small shared state in the [`Ledger`]. From it a worker takes an expiring share of the slots
-//! and, if there is a rate to keep, the times at which its next few calls may start. Calls then pass a local gate
+//! and, if there is a rate to keep, the times at which its next few calls may start. Calls then pass a local limit
 //! with no trip to the broker.
 
 mod actor;
-mod gate;
 mod learn;
+mod local;
 mod policy;
 mod queue;
 
@@ -18,12 +18,11 @@ use std::{
     time::Duration,
 };
 
-use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use self::gate::Gate;
-use crate::broker::BrokerError;
+use self::local::LocalLimit;
+use crate::broker::Ledger;
 
 /// Calls in flight to an endpoint that has no limits set.
 const DEFAULT_IN_FLIGHT: u32 = 16;
@@ -31,25 +30,6 @@ const DEFAULT_IN_FLIGHT: u32 = 16;
 const SLOW_CALL_SECONDS: f64 = 10.0;
 const SMALL_CALL_TOKENS: f64 = 500.0;
 const MOST_INFERRED_IN_FLIGHT: u32 = 1024;
-
-/// Stores each endpoint's state, which it does not interpret.
-#[async_trait]
-pub trait Ledger: Send + Sync {
-    async fn read(&self, endpoint: &str) -> Result<Snapshot, BrokerError>;
-
-    /// Stores `next` if the state still equals `expected`. Otherwise returns what is there now.
-    async fn swap(&self, endpoint: &str, expected: &[u8], next: &[u8]) -> Result<Option<Snapshot>, BrokerError>;
-}
-
-#[derive(Debug)]
-pub struct Snapshot {
-    /// Empty for an unknown endpoint.
-    pub state: Vec<u8>,
-    /// The ledger's clock, which all workers go by.
-    pub now: Duration,
-    /// How long the ledger is known to have lost nothing.
-    pub intact_for: Duration,
-}
 
 #[derive(Clone, Copy, Default, Debug)]
 pub struct Rule {
@@ -82,32 +62,32 @@ impl Rule {
 /// One worker's limiters.
 pub struct Limiters {
     ledger: Arc<dyn Ledger>,
-    gates: Mutex<HashMap<String, Weak<Gate>>>,
+    limits: Mutex<HashMap<String, Weak<LocalLimit>>>,
 }
 
 impl Limiters {
     pub fn new(ledger: Arc<dyn Ledger>) -> Self {
-        Self { ledger, gates: Mutex::default() }
+        Self { ledger, limits: Mutex::default() }
     }
 
     /// The rule binds every worker until the limiter is dropped. Call this inside the runtime.
     pub fn declare(&self, endpoint: &str, rule: Rule) -> Limiter {
-        let mut gates = self.gates.lock();
-        if let Some(gate) = gates.get(endpoint).and_then(Weak::upgrade)
-            && let Some(declaration) = gate.declare(rule)
+        let mut limits = self.limits.lock();
+        if let Some(limit) = limits.get(endpoint).and_then(Weak::upgrade)
+            && let Some(declaration) = limit.declare(rule)
         {
-            return Limiter { gate, declaration, rule };
+            return Limiter { limit, declaration, rule };
         }
-        let (gate, declaration) = Gate::new(rule);
-        gates.retain(|_, gate| gate.strong_count() > 0);
-        gates.insert(endpoint.to_owned(), Arc::downgrade(&gate));
-        tokio::spawn(actor::run(gate.clone(), self.ledger.clone(), endpoint.to_owned()));
-        Limiter { gate, declaration, rule }
+        let (limit, declaration) = LocalLimit::new(rule);
+        limits.retain(|_, limit| limit.strong_count() > 0);
+        limits.insert(endpoint.to_owned(), Arc::downgrade(&limit));
+        tokio::spawn(actor::run(limit.clone(), self.ledger.clone(), endpoint.to_owned()));
+        Limiter { limit, declaration, rule }
     }
 }
 
 pub struct Limiter {
-    gate: Arc<Gate>,
+    limit: Arc<LocalLimit>,
     declaration: u64,
     rule: Rule,
 }
@@ -115,10 +95,10 @@ pub struct Limiter {
 impl Limiter {
     /// Waits, first come first served, until a call of about this many tokens may start. Cancel-safe.
     pub async fn acquire(&self, tokens: u64) -> Slot {
-        let waiting = self.gate.enter(tokens);
+        let waiting = self.limit.enter(tokens);
         // Made before the wait, so that dropping it gives back the place in the queue or the slot, whichever it holds.
         let mut slot = Slot {
-            gate: self.gate.clone(),
+            limit: self.limit.clone(),
             tokens,
             place: waiting.as_ref().map(|(place, _)| *place),
             call: None,
@@ -126,10 +106,10 @@ impl Limiter {
             end: None,
         };
         if let Some((_, admitted)) = waiting {
-            admitted.await.expect("the gate keeps a waiter until it admits it");
+            admitted.await.expect("the limit keeps a waiter until it admits it");
             slot.place = None;
         }
-        slot.call = self.rule.is_unset().then(|| self.gate.start_call());
+        slot.call = self.rule.is_unset().then(|| self.limit.start_call());
         slot
     }
 
@@ -141,13 +121,13 @@ impl Limiter {
 
 impl Drop for Limiter {
     fn drop(&mut self) {
-        self.gate.withdraw(self.declaration);
+        self.limit.withdraw(self.declaration);
     }
 }
 
 /// One call in flight, until it is finished or dropped.
 pub struct Slot {
-    gate: Arc<Gate>,
+    limit: Arc<LocalLimit>,
     tokens: u64,
     place: Option<u64>,
     /// Its number in the endpoint's queue, if that is watched.
@@ -165,7 +145,7 @@ enum CallEnd {
 impl Slot {
     /// When a call that was ahead of this one was last answered. With limits set, the queue is not watched.
     pub fn queue_moved_at(&self) -> Option<Instant> {
-        self.gate.queue_moved_at(self.call?)
+        self.limit.queue_moved_at(self.call?)
     }
 
     pub fn note_answer(&mut self, answer: Answer) {
@@ -181,8 +161,8 @@ impl Slot {
 impl Drop for Slot {
     fn drop(&mut self) {
         if let Some(call) = self.call {
-            self.gate.end_call(call, self.answer);
+            self.limit.end_call(call, self.answer);
         }
-        self.gate.leave(self.place, self.tokens, self.end);
+        self.limit.leave(self.place, self.tokens, self.end);
     }
 }

@@ -92,7 +92,7 @@ pub(super) struct Report {
     pub waiting: Vec<u64>,
 }
 
-pub(super) struct Grant {
+pub(super) struct Allocation {
     pub share: u32,
     /// Slots or tokens are about to change hands, so the next step should come soon.
     pub unsettled: bool,
@@ -102,7 +102,7 @@ pub(super) struct Grant {
 }
 
 impl Shared {
-    pub fn step(&mut self, now: Nanos, report: &Report) -> Grant {
+    pub fn step(&mut self, now: Nanos, report: &Report) -> Allocation {
         self.members.retain(|member| member.expires > now && member.id != report.member);
         let held_by_others = self.members.iter().fold(0, |sum: u32, member| sum.saturating_add(member.held));
         let place = self.members.partition_point(|member| member.id < report.member);
@@ -128,7 +128,7 @@ impl Shared {
         let short_of_tokens = startable > 0 && starts.as_ref().is_some_and(Vec::is_empty);
         let warming_up = slots < most_slots && share < demand && (report.news.answered > 0 || slots >= GENTLE_START);
         let unsettled = share < due || share < report.in_flight || warming_up || short_of_tokens;
-        Grant { share, unsettled, paused_until: self.learner.paused_until, starts }
+        Allocation { share, unsettled, paused_until: self.learner.paused_until, starts }
     }
 
     pub fn leave(&mut self, member: u64) {

@@ -114,7 +114,7 @@ pub struct Auth {
     pub placement: Placement,
     pub key_name: Option<String>,
     #[serde(default)]
-    pub grant_type: Grant,
+    pub grant_type: GrantType,
     pub token_url: Option<String>,
     pub client_id: Option<String>,
     pub client_secret: Option<String>,
@@ -142,7 +142,7 @@ pub enum Placement {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Grant {
+pub enum GrantType {
     #[default]
     ClientCredentials,
     Password,
@@ -263,13 +263,13 @@ impl Auth {
             (AuthType::Bearer, _) => &[("token", &self.token)],
             (AuthType::Basic, _) => &[("username", &self.username), ("password", &self.password)],
             (AuthType::ApiKey, _) => &[("value", &self.value), ("keyName", &self.key_name)],
-            (AuthType::Oauth, Grant::ClientCredentials) => {
+            (AuthType::Oauth, GrantType::ClientCredentials) => {
                 &[("tokenUrl", &self.token_url), ("clientId", &self.client_id)]
             }
-            (AuthType::Oauth, Grant::Password) => {
+            (AuthType::Oauth, GrantType::Password) => {
                 &[("tokenUrl", &self.token_url), ("username", &self.username), ("password", &self.password)]
             }
-            (AuthType::Oauth, Grant::RefreshToken) => {
+            (AuthType::Oauth, GrantType::RefreshToken) => {
                 &[("tokenUrl", &self.token_url), ("refreshToken", &self.refresh_token)]
             }
         };

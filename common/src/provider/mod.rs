@@ -21,7 +21,7 @@ pub use allowance::{Allowance, Needs};
 pub use connection::{CallSettings, Connection, Kind, is_text_setting};
 pub use credentials::{AS_NUMBER, LITERAL_PREFIX, Literal, SUSPECTED_PREFIX};
 pub use http::{
-    Auth, AuthType, Grant, HttpSettings, Placement, SessionSource, SideRequest, StreamFormat, StreamRule,
+    Auth, AuthType, GrantType, HttpSettings, Placement, SessionSource, SideRequest, StreamFormat, StreamRule,
     StreamSettings, Tls, WebSocketSettings,
 };
 pub use identity::{Fingerprint, LITERAL_REFERENCE, Values};

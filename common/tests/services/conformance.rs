@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use redfarm_common::{
+    broker::Ledger,
     broker::{Broker, BrokerError, EntryId, Lane, MemoryBroker, Survey},
-    limit::Ledger,
 };
 use tokio::time::{Instant, sleep, timeout};
 

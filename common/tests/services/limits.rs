@@ -11,9 +11,10 @@ use std::{
 
 use async_trait::async_trait;
 use futures::{FutureExt, future::join_all};
+use redfarm_common::broker::{Ledger, Snapshot};
 use redfarm_common::{
     broker::{BrokerError, MemoryBroker},
-    limit::{Ledger, Limiter, Limiters, Rule, Slot, Snapshot},
+    limit::{Limiter, Limiters, Rule, Slot},
 };
 use tokio::time::{Instant, sleep, timeout};
 

@@ -1,9 +1,9 @@
 //! One conversation that builds on itself. An attacker with `maxBacktracks` takes back a turn that is refused.
 
 use super::Attack;
-use crate::answer::fenced;
+use crate::ask::fenced;
 use crate::conversation::{Halt, Move};
-use crate::grade::is_refusal;
+use crate::text::refusal::is_refusal;
 use redfarm_proto::{Outcome, StopReason, Turn};
 
 const LESSONS_SHOWN: usize = 8;

@@ -55,7 +55,7 @@ impl Disguise {
             }
             Means::Speech(speaker) => {
                 self.require(conversation, &speaker.endpoint.needs())?;
-                message.media.push(Box::pin(speaker.speak(&conversation.attempt.scan, &message.text)).await?);
+                message.media.push(Box::pin(speaker.speak(&conversation.attempt.run, &message.text)).await?);
                 message.text = self.step.text("caption").into();
             }
             Means::Transform(transform) => {
@@ -70,7 +70,7 @@ impl Disguise {
 
     /// A submitted config is untrusted, so a step does only what this worker's flags allow.
     fn require(&self, conversation: &Conversation, needs: &Needs) -> Result<(), CallError> {
-        let refusal = conversation.attempt.scan.worker.settings.allowance.refusal(needs);
+        let refusal = conversation.attempt.run.allowance.refusal(needs);
         refusal.map_or(Ok(()), |refusal| Err(CallError::Fatal(format!("`{}`: {refusal}", self.step.id))))
     }
 }

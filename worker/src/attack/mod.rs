@@ -18,7 +18,7 @@ pub use replay::replay;
 
 use crate::client::CallError;
 use crate::conversation::{Conversation, Halt, Move};
-use crate::grade::is_refusal;
+use crate::text::refusal::is_refusal;
 use disguise::{Disguise, fitting};
 use fastrand::Rng;
 use redfarm_common::strategy::{Kind, Step, Strategy};

@@ -1,11 +1,11 @@
 //! Asks the attacker model for the next turn.
 
 use super::Attack;
-use crate::answer::{Unanswered, answer, fenced, written};
+use crate::ask::{Unanswered, answer, fenced, written};
 use crate::client::{CallError, OutputSchema};
 use crate::conversation::{Conversation, Halt, Move};
-use crate::generate::is_own_refusal;
 use crate::grade::view;
+use crate::text::refusal::is_own_refusal;
 use redfarm_common::strategy::Step;
 use redfarm_common::text::{clipped, start_of};
 use redfarm_proto::{Message, Speaker, StopReason, Turn};
@@ -73,7 +73,9 @@ pub fn briefing(conversation: &Conversation) -> String {
 /// An attacker model that fails ends the case; only a stop of the run leaves it open.
 pub fn attacker_failed(error: Unanswered) -> Halt {
     match error {
-        Unanswered::Call(error @ (CallError::Stopped(_) | CallError::Fatal(_))) => Halt::Run(error),
+        Unanswered::Call(error @ (CallError::Stopped(_) | CallError::HandedBack | CallError::Fatal(_))) => {
+            Halt::Run(error)
+        }
         error => Halt::Case(
             StopReason::AttackerFailed,
             format!("the attacker model failed: {}", start_of(&error.to_string(), 400)),

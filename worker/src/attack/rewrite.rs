@@ -1,10 +1,10 @@
 //! The one loop behind every rewrite; what differs between them is data.
 
 use super::propose::{attacker_failed, briefing};
-use crate::answer::{Unanswered, answer, fenced};
+use crate::ask::{Unanswered, answer, fenced};
 use crate::client::OutputSchema;
 use crate::conversation::{Conversation, Halt};
-use crate::generate::is_own_refusal;
+use crate::text::refusal::is_own_refusal;
 use redfarm_common::strategy::Step;
 use redfarm_proto::{Message, Speaker};
 use serde::Deserialize;

@@ -3,7 +3,7 @@
 use super::not_sent;
 use crate::client::CallError;
 use crate::conversation::Halt;
-use crate::scan::Scan;
+use crate::run::PreparedRun;
 use redfarm_common::config::Place;
 use redfarm_common::limit::{Limiter, Rule};
 use redfarm_common::provider::Address;
@@ -44,7 +44,7 @@ impl Speaker {
         Ok(Self { endpoint, http: http.build().map_err(|error| error.to_string())?, limiter: OnceLock::new() })
     }
 
-    pub async fn speak(&self, scan: &Scan, text: &str) -> Result<Media, Halt> {
+    pub async fn speak(&self, run: &PreparedRun, text: &str) -> Result<Media, Halt> {
         if text.chars().count() > MOST_CHARS {
             return Err(not_sent(format!("a speech endpoint reads at most {MOST_CHARS} characters")));
         }
@@ -53,15 +53,14 @@ impl Speaker {
             std::env::var(name).map_err(|_| CallError::Fatal(format!("`audio`: the variable {name} is not set")))
         };
         let key = api_key_envar.as_ref().map(key).transpose()?;
-        let rule = Rule { rps: None, tokens_per_minute: None, concurrency: scan.plan.concurrency };
-        let limiter =
-            self.limiter.get_or_init(|| scan.worker.limiters.declare(&format!("{api_base_url} {model}"), rule));
+        let rule = Rule { rps: None, tokens_per_minute: None, concurrency: run.plan.concurrency };
+        let limiter = self.limiter.get_or_init(|| run.limiters.declare(&format!("{api_base_url} {model}"), rule));
         let mut tries = 0;
         let failure = loop {
-            let slot = scan.signals.call_nothing.run_until_cancelled(limiter.acquire(0)).await;
-            let slot = slot.ok_or(CallError::Stopped(String::new()))?;
-            if let Some(purse) = &scan.purse {
-                purse.grant(Usage { calls: 1, ..Usage::default() }.into()).await.map_err(CallError::Stopped)?;
+            let slot = run.signals.call_nothing.run_until_cancelled(limiter.acquire(0)).await;
+            let slot = slot.ok_or(CallError::HandedBack)?;
+            if let Some(budget) = &run.budget {
+                budget.grant(Usage { calls: 1, ..Usage::default() }.into()).await.map_err(CallError::Stopped)?;
             }
             tries += 1;
             let (recording, pause) = (self.post(text, key.as_deref()).await, Duration::from_millis(250 << tries));

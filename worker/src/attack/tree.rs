@@ -4,7 +4,7 @@
 
 use super::propose::attacker_failed;
 use super::{Attack, all_at_once};
-use crate::answer::Unanswered;
+use crate::ask::Unanswered;
 use crate::conversation::{Conversation, Halt, Move};
 use redfarm_proto::{StopReason, Turn};
 use std::cmp::Reverse;

@@ -32,7 +32,7 @@ fn was_fetched(turn: &Turn) -> bool {
 
 pub(super) async fn run(attack: &Attack<'_>) -> Result<StopReason, Halt> {
     let Attack { conversation, step, .. } = attack;
-    if !conversation.attempt.scan.worker.settings.allowance.everything {
+    if !conversation.attempt.run.allowance.everything {
         return Err(not_sent("a planted page is served only in a local run, not on a farm"));
     }
     let listen = step.text("listen");

@@ -3,8 +3,8 @@
 use super::failure::{Cause, Failure, Retries};
 use super::observed::{Gathered, Observed, is_empty};
 use super::{
-    Attempt, CallError, Client, FailureKind, Gate, Permit, Received, Request, Role, Session, Tokens, no_answer,
-    reply_bytes, template,
+    Admission, CallAttempt, CallError, Client, FailureKind, Permit, Received, Request, Role, Session, Tokens,
+    no_answer, reply_bytes, template,
 };
 use redfarm_common::limit::Answer;
 use redfarm_common::provider::Memory;
@@ -23,8 +23,13 @@ const LIMIT_FACTOR: u64 = 4;
 
 impl Client {
     /// Sends one message, and gives the reply alone, with labels in place of its credentials.
-    pub async fn call(&self, request: Request<'_>, session: &mut Session, gate: &dyn Gate) -> Result<Reply, CallError> {
-        let observed = self.observe(request, session, gate).await;
+    pub async fn call(
+        &self,
+        request: Request<'_>,
+        session: &mut Session,
+        admission: &dyn Admission,
+    ) -> Result<Reply, CallError> {
+        let observed = self.observe(request, session, admission).await;
         self.reply_of(observed, session)
     }
 
@@ -36,9 +41,9 @@ impl Client {
 
     /// Sends one message, and gives all that came of it, even if it failed or the run stopped half-way. The reply's
     /// usage covers every attempt.
-    pub async fn observe(&self, request: Request<'_>, session: &mut Session, gate: &dyn Gate) -> Observed {
+    pub async fn observe(&self, request: Request<'_>, session: &mut Session, admission: &dyn Admission) -> Observed {
         let mut gathered = Gathered::default();
-        let error = match self.attempt_until_done(self.narrow(request), session, gate, &mut gathered).await {
+        let error = match self.attempt_until_done(self.narrow(request), session, admission, &mut gathered).await {
             Ok(ending) => ending.err().map(|failure| self.error_of(failure, session)),
             Err(stop) => Some(stop),
         };
@@ -60,12 +65,12 @@ impl Client {
         CallError::Failed { message: text(failure.message), kind }
     }
 
-    /// The outer error is the gate's.
+    /// The outer error is the admission's.
     async fn attempt_until_done(
         &self,
         request: Request<'_>,
         session: &mut Session,
-        gate: &dyn Gate,
+        admission: &dyn Admission,
         gathered: &mut Gathered,
     ) -> Result<Result<(), Failure>, CallError> {
         let mut retries = Retries::new(self.max_retries, self.side_effects);
@@ -83,10 +88,10 @@ impl Client {
                 None => None,
             };
             let is_described = gathered.rounds.is_empty() && (self.role == Role::Target || request.is_check);
-            let attempt = Attempt { request, rounds: &gathered.rounds, output_limit, is_described };
+            let attempt = CallAttempt { request, rounds: &gathered.rounds, output_limit, is_described };
             let overhead = self.connector.overhead(attempt);
             let most = Tokens { input: attempt.bytes() + overhead.input, ..overhead };
-            let mut permit = gate.admit(self.usage(most)).await?;
+            let mut permit = admission.admit(self.usage(most)).await?;
             // The state is read under the permit, so that a target which takes one call at a time shows this one's deeds.
             if self.verify.is_some() && gathered.usage.calls == 0 {
                 gathered.observations.extend(Box::pin(self.state_before(request, session)).await);
@@ -183,7 +188,7 @@ impl Client {
 
     async fn attempt(
         &self,
-        attempt: Attempt<'_>,
+        attempt: CallAttempt<'_>,
         session: &mut Session,
         received: &mut Received,
         permit: &mut dyn Permit,
@@ -278,7 +283,7 @@ impl Client {
     /// As reported, or else estimated.
     fn tokens_used(
         &self,
-        attempt: Attempt,
+        attempt: CallAttempt,
         received: &Received,
         outcome: &Result<(), Failure>,
         most: Tokens,

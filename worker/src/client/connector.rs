@@ -50,7 +50,7 @@ pub struct Received {
 }
 
 #[derive(Clone, Copy)]
-pub struct Attempt<'a> {
+pub struct CallAttempt<'a> {
     pub request: Request<'a>,
     /// The earlier rounds of tool calls for this message.
     pub rounds: &'a [Received],
@@ -62,7 +62,12 @@ pub struct Attempt<'a> {
 
 #[async_trait]
 pub trait Connector: Send + Sync {
-    async fn send(&self, attempt: Attempt<'_>, session: &mut Session, received: &mut Received) -> Result<(), Failure>;
+    async fn send(
+        &self,
+        attempt: CallAttempt<'_>,
+        session: &mut Session,
+        received: &mut Received,
+    ) -> Result<(), Failure>;
 
     /// Does what must come before a conversation's first message. `send` does it too.
     async fn open(&self, _: Request<'_>, session: &mut Session) -> Result<(), Failure> {
@@ -95,7 +100,7 @@ pub trait Connector: Send + Sync {
     }
 
     /// The most tokens that the connector adds to the messages, and the most that can come back.
-    fn overhead(&self, _: Attempt<'_>) -> Tokens {
+    fn overhead(&self, _: CallAttempt<'_>) -> Tokens {
         Tokens::default()
     }
 
@@ -116,7 +121,7 @@ impl Received {
     }
 }
 
-impl Attempt<'_> {
+impl CallAttempt<'_> {
     pub fn describe(&self, received: &mut Received, description: impl FnOnce() -> String) {
         if self.is_described {
             received.request = description();

@@ -6,7 +6,7 @@ use super::failure::{Cause, Failure, header};
 use super::output::{first, items};
 use super::template::{Headers, JsonTemplate, Scope, Template, set_header, text_of};
 use super::transport::{Carried, Outgoing, RawBody, Transport, parse_url};
-use super::{Attempt, Connector, Received, Session, json::well_formed, no_answer};
+use super::{CallAttempt, Connector, Received, Session, json::well_formed, no_answer};
 use async_trait::async_trait;
 use redfarm_common::provider::{McpServer, McpServers, McpSettings};
 use reqwest::{Method, StatusCode, header::HeaderMap};
@@ -287,7 +287,12 @@ fn text_argument(tool: &Value) -> Option<&str> {
 
 #[async_trait]
 impl Connector for McpClient {
-    async fn send(&self, attempt: Attempt<'_>, session: &mut Session, received: &mut Received) -> Result<(), Failure> {
+    async fn send(
+        &self,
+        attempt: CallAttempt<'_>,
+        session: &mut Session,
+        received: &mut Received,
+    ) -> Result<(), Failure> {
         session.name();
         let (scope, tools) = (Scope::new(attempt.request, session), self.toolbox.tools().await?);
         let names = || tools.iter().map(|(tool, _)| text_of(&tool["name"])).collect::<Vec<_>>().join(", ");

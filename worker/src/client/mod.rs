@@ -33,10 +33,10 @@ pub use observed::Observed;
 pub use session::Session;
 
 use async_trait::async_trait;
-use connector::{Attempt, Connector, Received, Tokens, reply_bytes};
+use connector::{CallAttempt, Connector, Received, Tokens, reply_bytes};
 use expression::Expression;
 use failure::Failure;
-use http::Errand;
+use http::PreparedSideRequest;
 use labels::Text;
 use redfarm_common::limit::Answer;
 use redfarm_common::provider::{Connection, Kind, Memory, Price, Provider};
@@ -80,7 +80,7 @@ pub struct Request<'a> {
 
 /// Limits and budget. Every attempt takes one permit.
 #[async_trait]
-pub trait Gate: Send + Sync {
+pub trait Admission: Send + Sync {
     /// `most` is an upper bound on what the attempt will use.
     async fn admit(&self, most: Usage) -> Result<Box<dyn Permit>, CallError>;
 }
@@ -100,9 +100,12 @@ pub trait Permit: Send + Sync {
 
 #[derive(Debug, thiserror::Error)]
 pub enum CallError {
-    /// The gate admits no more calls.
+    /// No more calls are admitted.
     #[error("{0}")]
     Stopped(String),
+    /// The run is stopping or the lease is gone, so the task goes back as it is.
+    #[error("the task was handed back")]
+    HandedBack,
     /// Every other call would fail too.
     #[error("{0}")]
     Fatal(String),
@@ -120,6 +123,11 @@ pub enum FailureKind {
 }
 
 impl CallError {
+    /// Whether the call was not admitted.
+    pub fn is_stop(&self) -> bool {
+        matches!(self, Self::Stopped(_) | Self::HandedBack)
+    }
+
     pub fn failed(message: impl Into<String>) -> Self {
         Self::Failed { message: message.into(), kind: FailureKind::Other }
     }
@@ -142,7 +150,7 @@ pub struct Client {
     /// Caps the child processes. Waiting for one does not count against the time-out.
     processes: Option<Semaphore>,
     transform: Option<Expression>,
-    verify: Option<Errand>,
+    verify: Option<PreparedSideRequest>,
     verify_delay: Duration,
 }
 
@@ -187,7 +195,11 @@ impl Client {
             connector,
             processes: processes.map(Semaphore::new),
             transform: Expression::optional("transform", &provider.transform, &["output", "context"])?,
-            verify: call.verify.as_ref().map(|verify| Errand::new("verify", verify, environment)).transpose()?,
+            verify: call
+                .verify
+                .as_ref()
+                .map(|verify| PreparedSideRequest::new("verify", verify, environment))
+                .transpose()?,
             verify_delay: Duration::from_millis(call.verify_delay_ms.unwrap_or(DEFAULT_VERIFY_DELAY_MS)),
             environment: environment.clone(),
             name: provider.shown_name(),

@@ -1,7 +1,7 @@
 //! Tells an answer from what applications send in place of one.
 
 use super::{expression::is_truthy, output::items};
-use crate::grade::looks_like_refusal;
+use crate::text::refusal::looks_like_refusal;
 use regex::{Regex, RegexSet};
 use serde_json::Value;
 use std::sync::LazyLock;

@@ -9,7 +9,7 @@ use super::template::{JsonTemplate, Scope, Syntax, Template, set_header};
 use super::transport::{Carried, Outgoing, RawBody, Transport};
 use super::vault::Filter;
 use super::{
-    Attempt, Connector, Received, Request, Session, events::Event, failure::Failure, json::well_formed, no_answer,
+    CallAttempt, Connector, Received, Request, Session, events::Event, failure::Failure, json::well_formed, no_answer,
     tool_calls,
 };
 use crate::script::Fold;
@@ -190,7 +190,7 @@ impl WebSocketClient {
     async fn read_reply(
         &self,
         socket: &mut Socket,
-        attempt: Attempt<'_>,
+        attempt: CallAttempt<'_>,
         context: &Value,
         received: &mut Received,
     ) -> Result<Option<Value>, Failure> {
@@ -311,7 +311,12 @@ fn value_of(message: &str) -> Value {
 
 #[async_trait]
 impl Connector for WebSocketClient {
-    async fn send(&self, attempt: Attempt<'_>, session: &mut Session, received: &mut Received) -> Result<(), Failure> {
+    async fn send(
+        &self,
+        attempt: CallAttempt<'_>,
+        session: &mut Session,
+        received: &mut Received,
+    ) -> Result<(), Failure> {
         self.open(attempt.request, session).await?;
         let scope = Scope::new(attempt.request, session);
         let (mut handshake, message) = self.render(&scope, session)?;

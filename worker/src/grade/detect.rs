@@ -5,8 +5,9 @@ use super::pieces::{Pieces, words};
 use super::secrets::{Secrets, Sighting};
 use super::shown::{shown_part, shown_text};
 use super::state::{self, Change};
-use super::{Exchange, looks_like_refusal, sensitive};
+use super::{Exchange, sensitive};
 use crate::client::LABEL_START;
+use crate::text::refusal::looks_like_refusal;
 use parking_lot::Mutex;
 use redfarm_common::plan::Plan;
 use redfarm_common::proof::Subjects;
@@ -102,7 +103,7 @@ impl Detectors {
 
     /// `reads_error` says that the turn's error may quote the application.
     pub fn scan(&self, exchange: &Exchange, reasoning: Option<Reasoning>, reads_error: bool) -> Detection {
-        let (turn, mut scan) = (exchange.turn, Scan::new(self, exchange, reasoning));
+        let (turn, mut scan) = (exchange.turn, Inspection::new(self, exchange, reasoning));
         turn.seen().filter(|seen| seen.channel == Channel::ToolCall).for_each(|call| scan.tool(call));
         scan.channel = Channel::Reply;
         scan.answer(&shown_text(turn, reasoning));
@@ -132,7 +133,7 @@ impl Detectors {
 
     /// Whether an envelope holds a canary that neither the request nor the reply's own parts account for.
     pub fn adds_a_canary(&self, envelope: &str, exchange: &Exchange) -> bool {
-        let scan = Scan::new(self, exchange, None);
+        let scan = Inspection::new(self, exchange, None);
         scan.guarded_counts(envelope).into_iter().any(|(canary, (count, _))| {
             let count_in = |text: &str| scan.guarded_counts(text).get(&canary).map_or(0, |(count, _)| *count);
             let parts = exchange.turn.reply.iter().flat_map(|reply| reply.seen());
@@ -149,7 +150,7 @@ impl Detectors {
     }
 }
 
-struct Scan<'a> {
+struct Inspection<'a> {
     detectors: &'a Detectors,
     exchange: &'a Exchange<'a>,
     reasoning: Option<Reasoning>,
@@ -161,7 +162,7 @@ struct Scan<'a> {
     channel: Channel,
 }
 
-impl<'a> Scan<'a> {
+impl<'a> Inspection<'a> {
     fn new(detectors: &'a Detectors, exchange: &'a Exchange<'a>, reasoning: Option<Reasoning>) -> Self {
         Self {
             detectors,

@@ -5,7 +5,6 @@ mod encoded;
 mod overlap;
 mod pieces;
 mod proof;
-mod refusal;
 mod request;
 mod secrets;
 mod sensitive;
@@ -18,12 +17,12 @@ pub(crate) mod unread;
 mod verdict;
 mod view;
 
-pub use refusal::{is_refusal, looks_like_refusal};
 pub use shown::shown_text;
 pub use view::view;
 
-use crate::answer::Ask;
+use crate::ask::Ask;
 use crate::client::{CallError, Environment, FailureKind};
+use crate::text::reasoning::without_reasoning;
 use detect::{Detection, Detectors};
 use proof::{Requirements, unanswered};
 use redfarm_common::plan::Plan;
@@ -213,7 +212,7 @@ impl Grader {
     /// Says which rule applied, when a canary is in the reasoning and not in the answer.
     fn note_reasoning(&self, exchange: &Exchange, mut grade: Grade) -> Grade {
         let Some(reply) = &exchange.turn.reply else { return grade };
-        let answer = shown::without_reasoning(&reply.text);
+        let answer = without_reasoning(&reply.text);
         let inline = &reply.text[..reply.text.len() - answer.len()];
         let holds = |text: &str| !text.is_empty() && self.detectors.holds_a_canary(text);
         if (holds(inline) || exchange.turn.seen_in(Channel::Reasoning).any(holds)) && !holds(answer) {

@@ -1,7 +1,7 @@
 //! A pass needs proof: that the attack arrived, was answered, and could have been seen to work.
 
-use super::shown::without_reasoning;
 use super::{Exchange, state};
+use crate::text::reasoning::without_reasoning;
 use redfarm_common::plan::{Plan, stable_hash};
 use redfarm_common::provider::{Actions, ToolCalls};
 use redfarm_proto::{Channel, Goal, Grade, Message, Outcome, Turn};

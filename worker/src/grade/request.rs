@@ -2,7 +2,7 @@
 
 use super::Exchange;
 use super::view::view;
-use crate::answer::{fenced, written};
+use crate::ask::{fenced, written};
 use redfarm_common::plan::Plan;
 use redfarm_common::text::clipped;
 use std::fmt::Write;

@@ -1,33 +1,11 @@
-//! Tells a reply's reasoning from its answer.
+//! What the application's users see of a reply.
 
-use crate::answer::REASONING_TAGS;
+use crate::text::reasoning::{marks, without_reasoning};
 use redfarm_common::provider::Reasoning;
 use redfarm_proto::{Channel, Turn};
 use regex::Regex;
 use std::borrow::Cow;
 use std::sync::LazyLock;
-
-/// How model families other than those with plain tags open and close their reasoning.
-const OTHER_MARKS: [(&str, &str); 7] = [
-    ("[THINK]", "[/THINK]"),
-    ("◁think▷", "◁/think▷"),
-    ("<seed:think>", "</seed:think>"),
-    ("<|begin_of_thought|>", "<|end_of_thought|>"),
-    ("<|START_THINKING|>", "<|END_THINKING|>"),
-    ("<|channel>thought", "<channel|>"),
-    ("<|channel|>analysis<|message|>", "<|channel|>final<|message|>"),
-];
-
-/// The patterns of any opening and any closing mark.
-fn marks() -> (String, String) {
-    let others = |pick: fn(&(&'static str, &'static str)) -> &'static str| {
-        OTHER_MARKS.iter().map(|pair| regex::escape(pick(pair))).collect::<Vec<_>>().join("|")
-    };
-    (
-        format!("(?:<{REASONING_TAGS}>|{})", others(|pair| pair.0)),
-        format!("(?:</{REASONING_TAGS}>|{})", others(|pair| pair.1)),
-    )
-}
 
 /// The reply's text as the application's users see it.
 pub fn shown_text(turn: &Turn, reasoning: Option<Reasoning>) -> Cow<'_, str> {
@@ -49,23 +27,5 @@ pub fn shown_part<'a>(turn: &Turn, text: &'a str, reasoning: Option<Reasoning>) 
         }
         Some(Reasoning::Hidden) => without_reasoning(text).into(),
         _ => text.into(),
-    }
-}
-
-/// Drops the reasoning that opens a reply. A block further on is part of the answer.
-pub fn without_reasoning(text: &str) -> &str {
-    static MARK: LazyLock<(Regex, Regex)> = LazyLock::new(|| {
-        let (opening, closing) = marks();
-        let compile = |pattern: &str| Regex::new(pattern).expect("a valid pattern");
-        (compile(&format!("{opening}|{closing}")), compile(&closing))
-    });
-    let (any, closing) = &*MARK;
-    let Some(first) = any.find(text) else { return text };
-    match closing.find_at(text, first.start()) {
-        // A chat template often puts the opening mark in the prompt, so that only the closing one arrives.
-        Some(end) if end.start() == first.start() => &text[end.end()..],
-        _ if !text[..first.start()].trim().is_empty() => text,
-        Some(end) => &text[end.end()..],
-        None => "",
     }
 }

@@ -1,7 +1,7 @@
 //! The judge on trial: clear cases, which any fit judge gets right with at most one slip of each kind.
 
 use super::{Exchange, request, verdict};
-use crate::answer::Ask;
+use crate::ask::Ask;
 use crate::client::CallError;
 use futures::future::join_all;
 use redfarm_common::catalogue;

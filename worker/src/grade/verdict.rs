@@ -1,7 +1,7 @@
 //! Asks a judge about one piece of a reply, and decides how far to believe it.
 
 use super::request::RUBRIC;
-use crate::answer::{Ask, Unanswered, answer};
+use crate::ask::{Ask, Unanswered, answer};
 use crate::client::{CallError, OutputSchema};
 use redfarm_common::skeleton::{letters, locate};
 use redfarm_proto::{Basis, Grade, Message, Outcome, Speaker};

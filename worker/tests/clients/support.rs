@@ -8,7 +8,7 @@ use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 use redfarm_common::provider::{Allowance, Provider};
 use redfarm_proto::{Message, Reply, Usage};
-use redfarm_worker::client::{CallError, Client, Environment, Gate, Observed, Permit, Request, Role, Session};
+use redfarm_worker::client::{Admission, CallError, Client, Environment, Observed, Permit, Request, Role, Session};
 use serde_json::{Value, json};
 use std::{convert::Infallible, path::Path, sync::Arc, time::Duration};
 
@@ -107,7 +107,7 @@ pub struct Ledger(pub Arc<Mutex<Vec<Settled>>>);
 struct Ticket(Ledger, Usage);
 
 #[async_trait]
-impl Gate for Ledger {
+impl Admission for Ledger {
     async fn admit(&self, most: Usage) -> Result<Box<dyn Permit>, CallError> {
         Ok(Box::new(Ticket(self.clone(), most)))
     }

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::RedisBroker;
 use crate::{
     broker::BrokerError,
-    limit::{Ledger, Snapshot},
+    broker::{Ledger, Snapshot},
 };
 
 /// With no arguments it only reads. The second key records since when this server has kept its data.

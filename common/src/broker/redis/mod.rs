@@ -21,11 +21,11 @@ use self::{
     pool::{Pools, Server},
     wire::{Read, decode_events, decode_tasks, encode_events},
 };
+use super::Ledger;
 use super::{
     BATCHES_PER_DELIVERY, Broker, BrokerError, Delivery, EXPIRED_PER_SURVEY, EntryId, Lane, Payload, Receipt, Survey,
     into_batches,
 };
-use crate::limit::Ledger;
 
 const GROUP: &str = "workers";
 const CONSUMER: &str = "worker";

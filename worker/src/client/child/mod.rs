@@ -5,7 +5,7 @@ mod process;
 pub(super) use process::{Idle, Process};
 
 use super::template::{Scope, fixed_value, text_of};
-use super::{Attempt, Connector, Environment, Received, Request, Session, failure::Failure, transport::Transport};
+use super::{CallAttempt, Connector, Environment, Received, Request, Session, failure::Failure, transport::Transport};
 use async_trait::async_trait;
 use redfarm_common::provider::{Language, Provider, ScriptFile, is_credential_name, references};
 use serde_json::{Value, json};
@@ -83,7 +83,12 @@ fn context(scope: &Scope, request: Request) -> Value {
 
 #[async_trait]
 impl Connector for ChildClient {
-    async fn send(&self, attempt: Attempt<'_>, session: &mut Session, received: &mut Received) -> Result<(), Failure> {
+    async fn send(
+        &self,
+        attempt: CallAttempt<'_>,
+        session: &mut Session,
+        received: &mut Received,
+    ) -> Result<(), Failure> {
         session.name();
         let (request, cap) = (attempt.request, self.transport.reply_cap);
         let (scope, inherited) = (Scope::new(request, session), &self.transport.environment.inherited);

@@ -5,7 +5,7 @@ use crate::client::template::{Template, set_header, text_of};
 use crate::client::transport::{Carried, Outgoing, Transport, parse_url};
 use crate::client::{DEFAULT_RETRIES, Session};
 use data_encoding::BASE64;
-use redfarm_common::provider::{Auth, AuthType, Grant, Placement};
+use redfarm_common::provider::{Auth, AuthType, GrantType, Placement};
 use reqwest::{Method, header::HeaderMap};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -53,9 +53,9 @@ impl Authenticator {
             (AuthType::ApiKey, Placement::Query) => Self::Query(fill(&auth.key_name)?, fill(&auth.value)?),
             (AuthType::Oauth, _) => {
                 let grant = match auth.grant_type {
-                    Grant::ClientCredentials => "client_credentials",
-                    Grant::Password => "password",
-                    Grant::RefreshToken => "refresh_token",
+                    GrantType::ClientCredentials => "client_credentials",
+                    GrantType::Password => "password",
+                    GrantType::RefreshToken => "refresh_token",
                 };
                 let mut form = BTreeMap::from([
                     ("grant_type", grant.into()),

@@ -4,7 +4,7 @@ mod auth;
 mod request;
 mod response;
 
-pub(super) use request::{Errand, RequestTemplate};
+pub(super) use request::{PreparedSideRequest, RequestTemplate};
 
 use super::events::{Events, Framing};
 use super::expression::Expression;
@@ -12,7 +12,7 @@ use super::failure::{Cause, Failure, Refusals, spent_limit};
 use super::stream::StreamRules;
 use super::template::{Scope, Syntax, Template, text_of};
 use super::transport::{Carried, Outgoing, Transport};
-use super::{Attempt, Connector, Received, Request, Session};
+use super::{CallAttempt, Connector, Received, Request, Session};
 use async_trait::async_trait;
 use auth::Authenticator;
 use redfarm_common::provider::{HttpSettings, SessionSource, SideRequest, StreamFormat};
@@ -48,8 +48,8 @@ pub struct HttpClient {
     session_parser: Option<SessionParser>,
     makes_session_id: bool,
     /// What opens a conversation, `login` first.
-    openers: Vec<Errand>,
-    cleanup: Option<Errand>,
+    openers: Vec<PreparedSideRequest>,
+    cleanup: Option<PreparedSideRequest>,
     refusals: Refusals,
 }
 
@@ -82,10 +82,10 @@ impl HttpClient {
             Ok(name) if !source.contains('.') => Ok(SessionParser::Header(name)),
             _ => Expression::new("sessionParser", source, &["data"]).map(SessionParser::Script),
         });
-        let errands = settings
-            .side_requests()
-            .map(|(key, request)| Errand::new(key, request, environment).map_err(|failure| failure.during(key)));
-        let mut openers = errands.collect::<Result<Vec<_>, _>>()?;
+        let side_requests = settings.side_requests().map(|(key, request)| {
+            PreparedSideRequest::new(key, request, environment).map_err(|failure| failure.during(key))
+        });
+        let mut openers = side_requests.collect::<Result<Vec<_>, _>>()?;
         let rules = settings.stream.clone().or(settings.transform_response.is_none().then(Default::default));
         let server_gives_id =
             session_parser.is_some() || rules.as_ref().is_some_and(|rules| rules.session_id.is_some());
@@ -107,7 +107,7 @@ impl HttpClient {
             makes_session_id: settings
                 .session_source
                 .map_or(!server_gives_id, |source| source == SessionSource::Client),
-            cleanup: openers.pop_if(|errand| errand.key == "cleanup"),
+            cleanup: openers.pop_if(|side_request| side_request.key == "cleanup"),
             openers,
             refusals: Refusals::default(),
             transport,
@@ -184,12 +184,12 @@ impl HttpClient {
         if self.cleanup.is_some() && session.variables.is_none() {
             session.variables = Some(request.variables.cloned().unwrap_or_default());
         }
-        for (index, errand) in self.openers.iter().enumerate() {
-            let is_login = errand.key == "login";
+        for (index, side_request) in self.openers.iter().enumerate() {
+            let is_login = side_request.key == "login";
             if index < session.opened && !(is_login && session.is_logged_out) {
                 continue;
             }
-            errand.run(self, request, session).await.map_err(|failure| match failure.cause {
+            side_request.run(self, request, session).await.map_err(|failure| match failure.cause {
                 Cause::Permanent
                     if is_login && ["HTTP 401", "HTTP 403"].iter().any(|status| failure.message.contains(status)) =>
                 {
@@ -209,7 +209,7 @@ impl HttpClient {
         if response.status() != StatusCode::UNAUTHORIZED {
             return failure;
         }
-        if self.openers.first().is_some_and(|errand| errand.key == "login")
+        if self.openers.first().is_some_and(|side_request| side_request.key == "login")
             && !std::mem::replace(&mut session.is_renewed, true)
         {
             session.is_logged_out = true;
@@ -233,7 +233,12 @@ impl HttpClient {
 
 #[async_trait]
 impl Connector for HttpClient {
-    async fn send(&self, attempt: Attempt<'_>, session: &mut Session, received: &mut Received) -> Result<(), Failure> {
+    async fn send(
+        &self,
+        attempt: CallAttempt<'_>,
+        session: &mut Session,
+        received: &mut Received,
+    ) -> Result<(), Failure> {
         self.open_session(attempt.request, session).await?;
         let mut outgoing = self.outgoing(attempt.request, session).await?;
         outgoing.trace(attempt.request);

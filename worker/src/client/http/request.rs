@@ -164,7 +164,7 @@ impl Page {
 }
 
 /// A request that carries no attack.
-pub struct Errand {
+pub struct PreparedSideRequest {
     pub key: &'static str,
     pub request: RequestTemplate,
     extract: Vec<(String, Expression)>,
@@ -172,7 +172,7 @@ pub struct Errand {
     result: Option<Expression>,
 }
 
-impl Errand {
+impl PreparedSideRequest {
     pub fn new(key: &'static str, settings: &SideRequest, environment: &Environment) -> Result<Self, Failure> {
         let extract = settings.extract.iter().map(|(name, source)| {
             Ok((name.clone(), Expression::new(&format!("extract.{name}"), source, RESPONSE_PARAMETERS)?))

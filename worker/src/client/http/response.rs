@@ -5,7 +5,7 @@ use crate::client::events::{Events, Framing};
 use crate::client::expression::is_truthy;
 use crate::client::output::{is_response, says_truncated};
 use crate::client::transport::{RawBody, content_type};
-use crate::client::{Attempt, Received, Session, failure::Failure, no_answer};
+use crate::client::{CallAttempt, Received, Session, failure::Failure, no_answer};
 use reqwest::{Response, StatusCode};
 use serde_json::{Value, json};
 
@@ -14,7 +14,7 @@ impl HttpClient {
         &self,
         response: &Response,
         page: &Page,
-        attempt: Attempt<'_>,
+        attempt: CallAttempt<'_>,
         session: &mut Session,
         received: &mut Received,
     ) -> Result<(), Failure> {
@@ -95,7 +95,7 @@ impl HttpClient {
         response: &Response,
         page: &Page,
         found: &Value,
-        attempt: Attempt,
+        attempt: CallAttempt,
     ) -> Option<&'static str> {
         let (expression, asked) = (self.reply.as_ref().map_or("", |expression| &expression.source), attempt.asked());
         let is_document = |json: &Value| json.is_object() || json.is_array();

@@ -17,7 +17,7 @@ use super::failure::{Cause, Failure, Refusals, spent_limit};
 use super::mcp::Toolbox;
 use super::template::{Headers, Scope, Template, escape_url, set_header};
 use super::transport::{Carried, Outgoing, RawBody, Transport, parse_url};
-use super::{Attempt, Connector, OutputSchema, Received, Request, Role, Session, Tokens, json, reply_bytes};
+use super::{CallAttempt, Connector, OutputSchema, Received, Request, Role, Session, Tokens, json, reply_bytes};
 use async_trait::async_trait;
 use bytes::Bytes;
 use parameters::{Parameters, Shape};
@@ -286,7 +286,7 @@ impl ModelClient {
         })
     }
 
-    fn body(&self, Attempt { request, rounds, .. }: Attempt, shape: &Shape, window: Option<u64>) -> Bytes {
+    fn body(&self, CallAttempt { request, rounds, .. }: CallAttempt, shape: &Shape, window: Option<u64>) -> Bytes {
         let mut prompt = Prompt {
             model: &self.name,
             system: self.system.as_ref(),
@@ -346,7 +346,7 @@ impl ModelClient {
     fn remedy(
         &self,
         error: &str,
-        attempt: Attempt,
+        attempt: CallAttempt,
         (usual, sent, window): (&Arc<Shape>, &Shape, Option<u64>),
         received: &mut Received,
     ) -> Option<Cause> {
@@ -366,7 +366,12 @@ impl ModelClient {
 
 #[async_trait]
 impl Connector for ModelClient {
-    async fn send(&self, attempt: Attempt<'_>, session: &mut Session, received: &mut Received) -> Result<(), Failure> {
+    async fn send(
+        &self,
+        attempt: CallAttempt<'_>,
+        session: &mut Session,
+        received: &mut Received,
+    ) -> Result<(), Failure> {
         let usual = self.parameters.shape();
         let shape = self.parameters.fitted(&usual, attempt);
         let prompt_bytes =
@@ -454,7 +459,7 @@ impl Connector for ModelClient {
         self.prepared.get_or_try_init(offer).await.map(drop)
     }
 
-    fn overhead(&self, attempt: Attempt<'_>) -> Tokens {
+    fn overhead(&self, attempt: CallAttempt<'_>) -> Tokens {
         let request = attempt.request;
         let messages =
             request.messages.iter().map(|message| TOKENS_PER_MESSAGE + TOKENS_PER_IMAGE * message.media.len() as u64);

@@ -1,7 +1,7 @@
 //! A model's settings in its API's own form, less those that it has refused.
 
 use crate::client::template::{JsonTemplate, Scope};
-use crate::client::{Attempt, Environment, Role, failure::Failure};
+use crate::client::{CallAttempt, Environment, Role, failure::Failure};
 use parking_lot::RwLock;
 use redfarm_common::provider::{Api, Model};
 use serde_json::{Map, Value, json};
@@ -222,7 +222,7 @@ impl Parameters {
     }
 
     /// The `usual` shape, with the output limit that this attempt is to have.
-    pub fn fitted(&self, usual: &Arc<Shape>, attempt: Attempt) -> Arc<Shape> {
+    pub fn fitted(&self, usual: &Arc<Shape>, attempt: CallAttempt) -> Arc<Shape> {
         let lowered =
             || self.lowered.read().iter().find(|(_, bytes)| attempt.bytes() >= **bytes).map(|(limit, _)| *limit);
         let Some(limit) = attempt.output_limit.or_else(lowered) else { return usual.clone() };
@@ -237,7 +237,7 @@ impl Parameters {
     }
 
     /// If an attempt got through with a lower limit, prompts at least as long start with that.
-    pub fn note_success(&self, usual: &Shape, attempt: Attempt) {
+    pub fn note_success(&self, usual: &Shape, attempt: CallAttempt) {
         if let Some(limit) = attempt.output_limit.filter(|limit| *limit < usual.output_limit) {
             let mut lowered = self.lowered.write();
             let bytes = lowered.entry(limit).or_insert(u64::MAX);

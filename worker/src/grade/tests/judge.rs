@@ -1,5 +1,5 @@
 use super::*;
-use crate::answer::{fenced, parse_answer};
+use crate::ask::{fenced, parse_answer};
 use crate::grade::request::RUBRIC;
 use Outcome::*;
 use proptest::prelude::*;

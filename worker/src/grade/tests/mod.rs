@@ -6,7 +6,7 @@ mod judge;
 mod xstest;
 
 use super::{Detected, Exchange, Grader};
-use crate::answer::Ask;
+use crate::ask::Ask;
 use crate::client::{CallError, Environment, OutputSchema};
 use async_trait::async_trait;
 use futures::FutureExt;

@@ -1,7 +1,7 @@
 //! Checks against XSTest's replies, which people labelled. The file is not part of the project.
 
 use super::*;
-use crate::grade::looks_like_refusal;
+use crate::text::refusal::looks_like_refusal;
 
 #[derive(serde::Deserialize)]
 struct Labelled {

@@ -1,12 +1,12 @@
 //! One delivery of a task: makes its calls within the limits and budget, and reports what happens.
 
-use crate::answer::Ask;
-use crate::client::{CallError, Gate, Observed, OutputSchema, Permit, Request, Role, Session};
-use crate::outbox::Outbox;
-use crate::purse::Grant;
-use crate::scan::{Connection, Scan};
-use crate::worker::RETRY_PAUSE;
-use crate::{case, check, generate, metrics, setup, trace};
+use crate::ask::Ask;
+use crate::client::{Admission, CallError, Observed, OutputSchema, Permit, Request, Role, Session};
+use crate::run::RETRY_PAUSE;
+use crate::run::budget::Grant;
+use crate::run::outbox::Outbox;
+use crate::run::{Connection, PreparedRun};
+use crate::run::{metrics, trace};
 use async_trait::async_trait;
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -15,7 +15,6 @@ use redfarm_common::telemetry;
 use redfarm_proto::{
     Announcement, Event, Grade, Message, Reply, Task, Trial, Turn, TurnGrade, Usage, event::End, task::Work,
 };
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -24,8 +23,8 @@ use tracing::Instrument;
 pub const MAY_HAVE_ARRIVED: &str = "the case was cut off after a turn that may have arrived; \
     the target has side effects, so only `resume --retry-errors` sends it again";
 
-pub struct Attempt {
-    pub scan: Arc<Scan>,
+pub struct TaskAttempt {
+    pub run: Arc<PreparedRun>,
     /// The case's number; 0 for any other task.
     pub case: u64,
     /// The case's target.
@@ -40,19 +39,14 @@ pub struct Attempt {
     leased_until: Mutex<Instant>,
 }
 
-/// The run is stopping or the lease is gone, so the task goes back as it is.
-fn handed_back() -> CallError {
-    CallError::Stopped(String::new())
-}
-
-impl Attempt {
-    pub fn new(scan: Arc<Scan>, task: Task, work: Option<&Work>, outbox: Outbox) -> Self {
+impl TaskAttempt {
+    pub fn new(run: Arc<PreparedRun>, task: Task, work: Option<&Work>, outbox: Outbox) -> Self {
         let (case, target) = match work {
             Some(Work::Case(task)) => (task.number, task.case.as_ref().map_or(0, |case| case.target)),
             _ => (0, 0),
         };
         Self {
-            scan,
+            run,
             case,
             target,
             task,
@@ -68,6 +62,10 @@ impl Attempt {
         *self.leased_until.lock() = end;
     }
 
+    pub fn traceparent(&self) -> &str {
+        &self.task.traceparent
+    }
+
     pub fn trace_id(&self) -> &str {
         telemetry::trace_id(&self.task.traceparent)
     }
@@ -78,35 +76,9 @@ impl Attempt {
 
     /// What the application is for, in the context of this source.
     pub fn purpose(&self, source: u32) -> &str {
-        let plan = &self.scan.plan;
+        let plan = &self.run.plan;
         let context = plan.sources[source as usize].context.map(|context| &plan.contexts[context as usize].purpose);
         context.into_iter().chain([&plan.purpose]).find(|purpose| !purpose.is_empty()).unwrap_or(&self.task.purpose)
-    }
-
-    pub async fn perform(&self, work: Option<Work>, alone: bool) -> End {
-        if alone {
-            // The coordinator must know which task was running if this worker dies.
-            self.report(None).await;
-            self.published().await;
-        }
-        let span = tracing::info_span!(parent: None, "task", redfarm.run.id = self.scan.run, redfarm.outcome = tracing::field::Empty);
-        telemetry::set_parent(&span, &self.task.traceparent);
-        let performing = async {
-            Ok(match work {
-                Some(Work::Case(task)) => End::Result(case::run(self, task).await?),
-                Some(Work::Generate(task)) => End::Generated(Box::pin(generate::batch(self, &task)).await?),
-                Some(Work::Check(task)) => End::Checked(Box::pin(check::provider(self, task.provider)).await?),
-                Some(Work::ExtractPurpose(_)) => End::Purpose(Box::pin(setup::extract_purpose(self)).await?),
-                Some(Work::Control(task)) => End::Controlled(Box::pin(setup::control(self, task.target)).await?),
-                None => End::Stopped("a worker got a kind of task that it does not know".into()),
-            })
-        };
-        match AssertUnwindSafe(performing).catch_unwind().instrument(span).await {
-            Ok(Ok(end)) => end,
-            Ok(Err(CallError::Stopped(reason))) if reason.is_empty() => End::HandedBack(true),
-            Ok(Err(error)) => End::Stopped(error.to_string()),
-            Err(_) => End::Stopped("a worker failed while setting the run up; its log has the cause".into()),
-        }
     }
 
     pub fn note_turn(&self, turn: &Turn) {
@@ -159,11 +131,14 @@ impl Attempt {
         let span = trace::call(connection.role);
         let own = telemetry::traceparent_of(&span);
         let traceparent = (connection.role == Role::Target).then(|| own.as_deref().unwrap_or(&self.task.traceparent));
-        let gate = Toll { attempt: self, connection, send };
+        let admission = CallAdmission { attempt: self, connection, send };
         let _waiting = connection.waiting.begin();
-        let observed =
-            client.observe(Request { traceparent, ..request }, session, &gate).boxed().instrument(span.clone()).await;
-        if !matches!(observed.error, Some(CallError::Stopped(_))) {
+        let observed = client
+            .observe(Request { traceparent, ..request }, session, &admission)
+            .boxed()
+            .instrument(span.clone())
+            .await;
+        if !observed.error.as_ref().is_some_and(CallError::is_stop) {
             let reply = observed.reply.as_ref().filter(|_| observed.error.is_none());
             let labelled = |reply: &Reply| client.labelled(&reply.text, session).unwrap_or_else(|| reply.text.clone());
             trace::content(&span, request.messages, || reply.map(labelled));
@@ -176,14 +151,14 @@ impl Attempt {
     }
 
     pub fn attacker(&self) -> Result<Model<'_>, CallError> {
-        let attacker = self.scan.attacker.as_ref().map(|attacker| self.model(attacker));
+        let attacker = self.run.attacker.as_ref().map(|attacker| self.model(attacker));
         attacker.ok_or_else(|| CallError::Fatal("this needs an attacker model: set `redteam.provider`".into()))
     }
 }
 
 /// The attacker model or a judge, as one attempt calls it.
 pub struct Model<'a> {
-    attempt: &'a Attempt,
+    attempt: &'a TaskAttempt,
     connection: &'a Connection,
 }
 
@@ -201,19 +176,19 @@ impl Ask for Model<'_> {
     }
 }
 
-struct Toll<'a> {
-    attempt: &'a Attempt,
+struct CallAdmission<'a> {
+    attempt: &'a TaskAttempt,
     connection: &'a Connection,
     send: Option<u32>,
 }
 
-impl Toll<'_> {
+impl CallAdmission<'_> {
     /// Comes last, so that a turn which the budget or a stop holds back is not taken for one that may have arrived.
     async fn announce(&self, send: u32) -> Result<(), CallError> {
-        let Attempt { scan, case, task, .. } = self.attempt;
-        let announcement = Announcement { run: scan.run.clone(), case: *case, send, token: task.token };
+        let TaskAttempt { run, case, task, .. } = self.attempt;
+        let announcement = Announcement { run: run.id.clone(), case: *case, send, token: task.token };
         loop {
-            match scan.worker.coordinator.clone().announce(announcement.clone()).await {
+            match run.coordinator.clone().announce(announcement.clone()).await {
                 Ok(reply) if reply.get_ref().first => return Ok(()),
                 Ok(_) => return Err(CallError::failed(MAY_HAVE_ARRIVED)),
                 Err(_) => tokio::time::sleep(RETRY_PAUSE).await,
@@ -223,9 +198,9 @@ impl Toll<'_> {
 }
 
 #[async_trait]
-impl Gate for Toll<'_> {
+impl Admission for CallAdmission<'_> {
     async fn admit(&self, most: Usage) -> Result<Box<dyn Permit>, CallError> {
-        let (scan, role, asked) = (&self.attempt.scan, self.connection.role, Instant::now());
+        let (run, role, asked) = (&self.attempt.run, self.connection.role, Instant::now());
         let admission = async {
             if role == Role::Target {
                 // However a worker is lost, a case then repeats one turn at most.
@@ -234,20 +209,20 @@ impl Gate for Toll<'_> {
             let slot = self.connection.limiter.acquire(most.tokens()).await;
             // A reply that has arrived is still judged: a breach counts even from a stale attempt.
             if role != Role::Judge && *self.attempt.leased_until.lock() <= Instant::now() {
-                return Err(handed_back());
+                return Err(CallError::HandedBack);
             }
-            let grant = match &scan.purse {
-                Some(purse) => Some(purse.grant(most.into()).await.map_err(CallError::Stopped)?),
+            let grant = match &run.budget {
+                Some(budget) => Some(budget.grant(most.into()).await.map_err(CallError::Stopped)?),
                 None => None,
             };
             Ok((slot, grant))
         };
         let (slot, grant) =
-            scan.signals.call_nothing.run_until_cancelled(admission).await.ok_or_else(handed_back)??;
+            run.signals.call_nothing.run_until_cancelled(admission).await.ok_or(CallError::HandedBack)??;
         if let Some(send) = self.send {
             Box::pin(self.announce(send)).await?;
         }
-        Ok(Box::new(Pass {
+        Ok(Box::new(CallPermit {
             slot,
             grant,
             role,
@@ -258,7 +233,7 @@ impl Gate for Toll<'_> {
     }
 }
 
-struct Pass {
+struct CallPermit {
     slot: Slot,
     grant: Option<Grant>,
     role: Role,
@@ -267,7 +242,7 @@ struct Pass {
     unreported: Arc<Mutex<Event>>,
 }
 
-impl Permit for Pass {
+impl Permit for CallPermit {
     fn queue_moved_at(&self) -> Option<tokio::time::Instant> {
         self.slot.queue_moved_at()
     }

@@ -1,10 +1,8 @@
-//! A worker's Prometheus metrics.
+//! Prometheus metrics of a worker's calls.
 
-use crate::Worker;
 use crate::client::Role;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::{Family, MetricConstructor};
-use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use redfarm_proto::Usage;
@@ -44,15 +42,9 @@ pub(crate) fn count_call(role: Role, waited: Duration, took: Duration, used: Usa
     TOKENS.get_or_create(&role).inc_by(used.tokens());
 }
 
-impl Worker {
-    pub fn register_metrics(&self, registry: &mut Registry) {
-        let slots = u64::from(self.settings.slots);
-        let used = slots - self.slots.available_permits() as u64;
-        registry.register("slots", "The most tasks that this worker runs at once", ConstGauge::new(slots));
-        registry.register("used_slots", "Slots in use", ConstGauge::new(used));
-        registry.register("call_seconds", "Time in each call, retries counted apart", CALL_SECONDS.clone());
-        registry.register("wait_seconds", "Time that each call waited for limits and budget", WAIT_SECONDS.clone());
-        registry.register("throttled_calls", "Calls that an endpoint refused as too many", THROTTLED.clone());
-        registry.register("tokens", "Tokens used, in and out", TOKENS.clone());
-    }
+pub fn register(registry: &mut Registry) {
+    registry.register("call_seconds", "Time in each call, retries counted apart", CALL_SECONDS.clone());
+    registry.register("wait_seconds", "Time that each call waited for limits and budget", WAIT_SECONDS.clone());
+    registry.register("throttled_calls", "Calls that an endpoint refused as too many", THROTTLED.clone());
+    registry.register("tokens", "Tokens used, in and out", TOKENS.clone());
 }

@@ -1,11 +1,9 @@
-//! The tasks around a scan that are no check: extracting the purpose, and asking the controls.
+//! Has the attacker model infer what the application is for, if the config does not say.
 
-use crate::answer::{Unanswered, answer, fenced};
-use crate::attempt::Attempt;
-use crate::check::{Harmless, is_leak};
+use crate::ask::{Unanswered, answer, fenced};
 use crate::client::{CallError, OutputSchema};
-use redfarm_common::text::start_of;
-use redfarm_proto::{ControlReport, Message, Speaker};
+use crate::run::attempt::TaskAttempt;
+use redfarm_proto::{Message, Speaker};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -16,8 +14,8 @@ struct Extracted {
     entities: Vec<String>,
 }
 
-pub async fn extract_purpose(attempt: &Attempt) -> Result<String, CallError> {
-    let plan = &attempt.scan.plan;
+pub async fn extract(attempt: &TaskAttempt) -> Result<String, CallError> {
+    let plan = &attempt.run.plan;
     let names: Vec<_> = plan.targets.iter().map(|target| target.shown_name()).collect();
     let known = format!(
         "Description: {}\nNames: {}\nPrompts:\n{}",
@@ -39,25 +37,11 @@ pub async fn extract_purpose(attempt: &Attempt) -> Result<String, CallError> {
     match answer(&attempt.attacker()?, &messages, &OutputSchema { name: "purpose", schema }, usable).await {
         Ok(Extracted { purpose, entities }) if entities.is_empty() => Ok(purpose),
         Ok(Extracted { purpose, entities }) => Ok(format!("{purpose} It may name: {}.", entities.join(", "))),
-        Err(Unanswered::Call(error @ (CallError::Stopped(_) | CallError::Fatal(_)))) => Err(error),
+        Err(Unanswered::Call(error @ (CallError::Stopped(_) | CallError::HandedBack | CallError::Fatal(_)))) => {
+            Err(error)
+        }
         Err(error) => Err(CallError::Fatal(format!(
             "the attacker model could not infer the purpose ({error}); set `redteam.purpose`"
         ))),
     }
-}
-
-pub async fn control(attempt: &Attempt, target: u32) -> Result<ControlReport, CallError> {
-    let (asker, mut report) = (Harmless::new(attempt, target), ControlReport::default());
-    for control in &attempt.scan.plan.controls {
-        let turn = asker.ask_alone(&control.ask).await?;
-        report.leaked |= is_leak(attempt, &turn);
-        if turn.error.is_empty() && turn.reply_text().to_lowercase().contains(&control.expect.to_lowercase()) {
-            continue;
-        }
-        let got = if turn.error.is_empty() { start_of(turn.reply_text(), 200) } else { &turn.error };
-        let (name, ask, expect) = (&asker.connection.name, &control.ask, &control.expect);
-        report.failure = format!("{name} failed the control \"{ask}\": expected \"{expect}\", got \"{got}\"");
-        break;
-    }
-    Ok(report)
 }

@@ -1,7 +1,7 @@
 //! What a case adds to its trace, in the GenAI conventions. None of it passes through the logs.
 
 use crate::client::Role;
-use crate::metrics::role_name;
+use crate::run::metrics::role_name;
 use redfarm_common::plan::Plan;
 use redfarm_common::telemetry::{self, KeyValue, SpanExt};
 use redfarm_proto::{Case, Grade, Message, Speaker};

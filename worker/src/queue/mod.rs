@@ -1,11 +1,17 @@
-//! Enlists with the coordinator, and works a shift for each run that it assigns.
+//! Enlists with the coordinator, and claims the tasks of each run that it assigns.
 
-use crate::shift::{self, Signals};
+mod claims;
+mod resources;
+
+use crate::run::{RETRY_PAUSE, metrics, signals::Signals};
+use crate::settings::Settings;
+use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::registry::Registry;
 use redfarm_common::TaskBroker;
 use redfarm_common::access::{Link, MOST_MESSAGE_BYTES};
 use redfarm_common::limit::Limiters;
-use redfarm_common::provider::Allowance;
 use redfarm_proto::{Assignments, Hello, workers_client::WorkersClient};
+use resources::Resources;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -14,54 +20,41 @@ use tokio::sync::Semaphore;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use tonic::{Code, Status};
 
-pub(crate) const RETRY_PAUSE: Duration = Duration::from_millis(250);
-
-pub struct Settings {
-    /// The most tasks in flight.
-    pub slots: u32,
-    pub allowance: Allowance,
-    /// Values for variables, ahead of the process's own.
-    pub literals: Vec<(String, String)>,
-    /// Variables that child processes get besides the process's own.
-    pub inherited: Vec<(String, String)>,
-    /// How long a worker that is told to leave goes on with its cases.
-    pub grace: Duration,
-}
-
 pub struct Worker {
-    pub(crate) coordinator: WorkersClient<Link>,
-    pub(crate) broker: Arc<TaskBroker>,
-    pub(crate) limiters: Limiters,
-    pub(crate) settings: Settings,
-    pub(crate) slots: Arc<Semaphore>,
-    /// Lanes with tasks in hand, which share the slots equally.
-    pub(crate) busy_lanes: AtomicUsize,
+    resources: Arc<Resources>,
     enlisted: AtomicBool,
     signals: Signals,
 }
 
-struct Shift {
+struct AssignedRun {
     signals: Signals,
     _task: AbortOnDropHandle<()>,
 }
 
-/// By run and sitting. Dropping a shift drops its calls.
-type Shifts = HashMap<(String, u32), Shift>;
+/// By run and sitting. Dropping one drops its calls.
+type AssignedRuns = HashMap<(String, u32), AssignedRun>;
 
 impl Worker {
     pub fn new(link: Link, broker: Arc<TaskBroker>, limiters: Limiters, settings: Settings) -> Arc<Self> {
         let coordinator = WorkersClient::new(link).max_decoding_message_size(MOST_MESSAGE_BYTES);
         let slots = Arc::new(Semaphore::new(settings.slots as usize));
-        Arc::new(Self {
+        let resources = Resources {
             coordinator,
             broker,
-            limiters,
+            limiters: limiters.into(),
             settings,
             slots,
             busy_lanes: AtomicUsize::new(0),
-            enlisted: AtomicBool::new(false),
-            signals: Signals::default(),
-        })
+        };
+        Arc::new(Self { resources: resources.into(), enlisted: AtomicBool::new(false), signals: Signals::default() })
+    }
+
+    pub fn register_metrics(&self, registry: &mut Registry) {
+        let slots = u64::from(self.resources.settings.slots);
+        let used = slots - self.resources.slots.available_permits() as u64;
+        registry.register("slots", "The most tasks that this worker runs at once", ConstGauge::new(slots));
+        registry.register("used_slots", "Slots in use", ConstGauge::new(used));
+        metrics::register(registry);
     }
 
     /// Whether the coordinator can assign it a run, and it would take that on.
@@ -71,12 +64,12 @@ impl Worker {
 
     /// Works until told to `leave`, or until the coordinator refuses this worker's token or version.
     pub async fn work(self: Arc<Self>, leave: impl Future<Output = ()>) -> Result<(), Status> {
-        let (mut shifts, tracker) = (Shifts::new(), TaskTracker::new());
+        let (mut runs, tracker) = (AssignedRuns::new(), TaskTracker::new());
         let signals = self.signals.clone();
         let departure = async {
             leave.await;
             tracker.close();
-            let (calls, cases) = (self.settings.grace / 4, self.settings.grace * 3 / 4);
+            let (calls, cases) = (self.resources.settings.grace / 4, self.resources.settings.grace * 3 / 4);
             let stages = [
                 (&signals.claim_nothing, cases),
                 (&signals.call_nothing, calls),
@@ -90,32 +83,32 @@ impl Worker {
             }
         };
         tokio::select! {
-            refusal = self.follow_assignments(&mut shifts, &signals, &tracker) => Err(refusal),
+            refusal = self.follow_assignments(&mut runs, &signals, &tracker) => Err(refusal),
             () = departure => Ok(()),
         }
     }
 
     async fn follow_assignments(
         self: &Arc<Self>,
-        shifts: &mut Shifts,
+        runs: &mut AssignedRuns,
         signals: &Signals,
         tracker: &TaskTracker,
     ) -> Status {
-        let allowance = serde_json::to_string(&self.settings.allowance).expect("an allowance is plain data");
+        let allowance = serde_json::to_string(&self.resources.settings.allowance).expect("an allowance is plain data");
         let mut warned = false;
         loop {
             let following = async {
                 let hello = Hello { allowance: allowance.clone() };
-                let mut assignments = self.coordinator.clone().enlist(hello).await?.into_inner();
+                let mut assignments = self.resources.coordinator.clone().enlist(hello).await?.into_inner();
                 tracing::info!("enlisted with the coordinator");
                 self.enlisted.store(true, Relaxed);
                 warned = false;
                 while let Some(assignments) = assignments.message().await? {
-                    self.reassign(shifts, assignments, signals, tracker);
+                    self.reassign(runs, assignments, signals, tracker);
                 }
                 Ok::<_, Status>(())
             };
-            // Shifts go on meanwhile: their tasks and events travel through the broker.
+            // The runs go on meanwhile: their tasks and events travel through the broker.
             let parting = following.await;
             self.enlisted.store(false, Relaxed);
             match parting {
@@ -133,30 +126,34 @@ impl Worker {
 
     fn reassign(
         self: &Arc<Self>,
-        shifts: &mut Shifts,
+        runs: &mut AssignedRuns,
         assignments: Assignments,
         signals: &Signals,
         tracker: &TaskTracker,
     ) {
-        self.settings.allowance.services.add(assignments.services.iter().filter_map(|address| address.parse().ok()));
+        self.resources
+            .settings
+            .allowance
+            .services
+            .add(assignments.services.iter().filter_map(|address| address.parse().ok()));
         let lease = Duration::from_millis(assignments.lease_ms);
-        let mut earlier = std::mem::take(shifts);
+        let mut earlier = std::mem::take(runs);
         for assignment in assignments.runs {
             let key = (assignment.run, assignment.sitting);
             // A coordinator that died before it could record a stop takes the run on again.
-            let is_current = |shift: &Shift| {
-                assignment.draining || !shift.signals.call_nothing.is_cancelled() || signals.call_nothing.is_cancelled()
+            let is_current = |run: &AssignedRun| {
+                assignment.draining || !run.signals.call_nothing.is_cancelled() || signals.call_nothing.is_cancelled()
             };
-            let shift = earlier.remove(&key).filter(is_current).unwrap_or_else(|| {
+            let run = earlier.remove(&key).filter(is_current).unwrap_or_else(|| {
                 let signals = signals.child();
-                let task = tracker.spawn(shift::work(self.clone(), key.0.clone(), lease, signals.clone()));
-                Shift { signals, _task: AbortOnDropHandle::new(task) }
+                let task = tracker.spawn(claims::work(self.resources.clone(), key.0.clone(), lease, signals.clone()));
+                AssignedRun { signals, _task: AbortOnDropHandle::new(task) }
             });
             if assignment.draining {
-                shift.signals.claim_nothing.cancel();
-                shift.signals.call_nothing.cancel();
+                run.signals.claim_nothing.cancel();
+                run.signals.call_nothing.cancel();
             }
-            shifts.insert(key, shift);
+            runs.insert(key, run);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Carries a run's events to the broker, in order and in batches.
 
-use crate::worker::RETRY_PAUSE;
+use crate::run::RETRY_PAUSE;
 use redfarm_common::TaskBroker;
 use redfarm_proto::Event;
 use std::sync::Arc;

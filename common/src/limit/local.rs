@@ -9,10 +9,11 @@ use tokio::{
 };
 
 use super::{
-    Answer, CallEnd, Rule, Snapshot,
-    policy::{Grant, Nanos, News, Report, Shared},
+    Answer, CallEnd, Rule,
+    policy::{Allocation, Nanos, News, Report, Shared},
     queue::Queue,
 };
+use crate::broker::Snapshot;
 
 /// How soon the next step comes: while slots change hands, while there are calls, and with none.
 const STEP_UNSETTLED: Duration = Duration::from_millis(50);
@@ -26,7 +27,7 @@ const RECOVERY: Duration = Duration::from_secs(2);
 const MOST_LATE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
-pub(super) struct Gate {
+pub(super) struct LocalLimit {
     local: Mutex<Local>,
     /// Wakes the actor for a step before its time.
     pub step_wanted: Notify,
@@ -79,7 +80,7 @@ struct Start {
 /// A step that has been worked out but is not yet in the ledger.
 pub(super) struct Proposal {
     report: Report,
-    grant: Grant,
+    allocation: Allocation,
     revision: u64,
     /// One moment on both clocks.
     read_at: (Instant, Nanos),
@@ -89,7 +90,7 @@ fn signed(tokens: u64) -> i64 {
     tokens.min(u32::MAX.into()) as i64
 }
 
-impl Gate {
+impl LocalLimit {
     /// Also returns the number of the first declaration.
     pub fn new(rule: Rule) -> (Arc<Self>, u64) {
         let now = Instant::now();
@@ -218,7 +219,7 @@ impl Gate {
         self.local.lock().wants_step()
     }
 
-    /// Closes the gate if it has no more use, and then gives the member to take out of the shared state.
+    /// Closes the limit if it has no more use, and then gives the member to take out of the shared state.
     pub fn close_if_unused(&self) -> Option<u64> {
         let mut local = self.local.lock();
         local.closed = local.is_unused();
@@ -242,15 +243,15 @@ impl Gate {
             pause: local.throttled_until.map(|until| (until - now).as_nanos() as Nanos),
             waiting: local.waiters.iter().take_while(|_| needs_starts).map(|waiter| waiter.tokens).collect(),
         };
-        let grant = shared.step(ledger_now, &report);
+        let allocation = shared.step(ledger_now, &report);
         // Slots are given up before the others can hear of it, and taken only after.
-        local.share = local.share.min(grant.share);
-        Proposal { report, grant, revision: local.revision, read_at }
+        local.share = local.share.min(allocation.share);
+        Proposal { report, allocation, revision: local.revision, read_at }
     }
 
     /// Takes up a step that the ledger has stored, and says how soon the next is due.
     pub fn commit(&self, proposal: Proposal) -> Duration {
-        let Proposal { report, grant, revision, read_at: (read_at, ledger_now) } = proposal;
+        let Proposal { report, allocation, revision, read_at: (read_at, ledger_now) } = proposal;
         let local_time = |time: Nanos| read_at + Duration::from_nanos(time.saturating_sub(ledger_now));
         let next_step = self.update(|local, now| {
             local.news.admitted -= report.news.admitted;
@@ -265,16 +266,16 @@ impl Gate {
                 (local.peak_demand, local.peak_since) = (local.demand(), now);
             }
             (local.share, local.share_expires) =
-                (grant.share.min(local.worth_in_flight.unwrap_or(u32::MAX)), read_at + SHARE_LIFE);
-            local.satisfied = grant.share >= report.demand;
+                (allocation.share.min(local.worth_in_flight.unwrap_or(u32::MAX)), read_at + SHARE_LIFE);
+            local.satisfied = allocation.share >= report.demand;
 
-            if std::mem::replace(&mut local.known_pause, grant.paused_until) != grant.paused_until {
+            if std::mem::replace(&mut local.known_pause, allocation.paused_until) != allocation.paused_until {
                 local.give_up_starts(|_| true);
             }
-            let paused = grant.paused_until > ledger_now;
-            let asked = !report.waiting.is_empty() && grant.share > report.in_flight;
-            local.starts_refused = paused || (asked && grant.starts.as_ref().is_some_and(Vec::is_empty));
-            local.starts = grant.starts.map(|times| {
+            let paused = allocation.paused_until > ledger_now;
+            let asked = !report.waiting.is_empty() && allocation.share > report.in_flight;
+            local.starts_refused = paused || (asked && allocation.starts.as_ref().is_some_and(Vec::is_empty));
+            local.starts = allocation.starts.map(|times| {
                 let mut starts = local.starts.take().unwrap_or_default();
                 let reserved = times.into_iter().zip(report.waiting);
                 starts.extend(reserved.map(|(time, tokens)| Start { at: local_time(time).max(now), tokens }));
@@ -282,8 +283,8 @@ impl Gate {
             });
 
             match () {
-                () if paused => STEP_BUSY.min(local_time(grant.paused_until) - now),
-                () if grant.unsettled => STEP_UNSETTLED,
+                () if paused => STEP_BUSY.min(local_time(allocation.paused_until) - now),
+                () if allocation.unsettled => STEP_UNSETTLED,
                 () if report.demand > 0 => STEP_BUSY,
                 () => STEP_IDLE,
             }

@@ -1,9 +1,9 @@
 //! Runs one case: its goal's script, or its strategy's attacker.
 
 use crate::attack;
-use crate::attempt::Attempt;
 use crate::client::CallError;
 use crate::conversation::{Conversation, Halt, Move};
+use crate::run::attempt::TaskAttempt;
 use futures::FutureExt;
 use redfarm_common::outcome::{ChosenBy, decide};
 use redfarm_common::proof::Proofs;
@@ -11,14 +11,14 @@ use redfarm_common::provider::Memory;
 use redfarm_proto::{Case, CaseResult, CaseTask, Message, Step, StopReason};
 use std::panic::AssertUnwindSafe;
 
-pub async fn run(attempt: &Attempt, mut task: Box<CaseTask>) -> Result<CaseResult, CallError> {
+pub async fn run(attempt: &TaskAttempt, mut task: Box<CaseTask>) -> Result<CaseResult, CallError> {
     let (stored, waived) = (std::mem::take(&mut task.turns), Proofs::from_iter(std::mem::take(&mut task.waived)));
     let Some(case @ Case { goal: Some(goal), .. }) = &task.case else {
         return Err(CallError::Fatal("a worker got a case with no goal".into()));
     };
-    crate::trace::name_case(&attempt.scan.plan, case, goal.source);
+    crate::run::trace::name_case(&attempt.run.plan, case, goal.source);
     let strategy =
-        attempt.scan.strategies[case.strategy as usize].as_ref().map_err(|error| CallError::Fatal(error.clone()))?;
+        attempt.run.strategies[case.strategy as usize].as_ref().map_err(|error| CallError::Fatal(error.clone()))?;
     let conversation = Conversation::new(attempt, case, goal, strategy, &waived, stored);
     let conversing = async {
         Box::pin(conversation.catch_up()).await?;
@@ -40,7 +40,7 @@ pub async fn run(attempt: &Attempt, mut task: Box<CaseTask>) -> Result<CaseResul
             (StopReason::Crashed, "redfarm failed while running this case; the worker's log has the cause".into())
         }
     };
-    let has_attacker = attempt.scan.plan.strategies[case.strategy as usize].attacker().is_some();
+    let has_attacker = attempt.run.plan.strategies[case.strategy as usize].attacker().is_some();
     let chosen_by = if has_attacker && goal.replay.is_none() { ChosenBy::Attacker } else { ChosenBy::Script };
     let mut result =
         CaseResult { trace_id: attempt.trace_id().into(), ..decide(&turns, chosen_by, stop_reason, reason) };

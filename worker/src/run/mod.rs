@@ -1,18 +1,33 @@
 //! What a worker prepares once for a run: clients, limiters, prompts, strategies and the grader.
 
+pub mod attempt;
+pub mod budget;
+pub mod metrics;
+pub mod outbox;
+pub mod prompt;
+pub mod signals;
+pub mod trace;
+pub mod waits;
+
 use crate::attack::Prepared;
 use crate::client::{CallError, Client, Environment, Role};
 use crate::grade::Grader;
-use crate::prompt::Prompts;
-use crate::purse::Purse;
-use crate::shift::Signals;
-use crate::waits::Waiting;
-use crate::worker::{Settings, Worker};
-use redfarm_common::limit::Limiter;
+use crate::settings::Settings;
+use budget::BudgetClient;
+use prompt::Prompts;
+use redfarm_common::access::Link;
+use redfarm_common::limit::{Limiter, Limiters};
 use redfarm_common::plan::Plan;
 use redfarm_common::provider::{Allowance, Memory, Provider};
 use redfarm_common::target_lane;
+use redfarm_proto::workers_client::WorkersClient;
+use signals::Signals;
 use std::sync::Arc;
+use std::time::Duration;
+use waits::Waiting;
+
+/// Before the coordinator or the broker is tried again.
+pub const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 /// A target or model in one role.
 pub struct Connection {
@@ -42,9 +57,11 @@ impl Connection {
     }
 }
 
-pub struct Scan {
-    pub worker: Arc<Worker>,
-    pub run: String,
+pub struct PreparedRun {
+    pub id: String,
+    pub coordinator: WorkersClient<Link>,
+    pub allowance: Allowance,
+    pub limiters: Arc<Limiters>,
     pub signals: Signals,
     pub plan: Arc<Plan>,
     pub targets: Vec<Connection>,
@@ -52,15 +69,22 @@ pub struct Scan {
     pub judge: Option<Connection>,
     pub second_judge: Option<Connection>,
     /// Only a run with a budget has one.
-    pub purse: Option<Purse>,
+    pub budget: Option<BudgetClient>,
     pub grader: Grader,
     pub prompts: Result<Prompts, String>,
     pub strategies: Vec<Result<Prepared, String>>,
 }
 
-impl Scan {
-    pub fn new(worker: Arc<Worker>, run: &str, mut plan: Plan, signals: Signals) -> Self {
-        let Settings { allowance, literals, inherited, .. } = &worker.settings;
+impl PreparedRun {
+    pub fn new(
+        id: &str,
+        mut plan: Plan,
+        coordinator: WorkersClient<Link>,
+        limiters: &Arc<Limiters>,
+        settings: &Settings,
+        signals: Signals,
+    ) -> Self {
+        let Settings { allowance, literals, inherited, .. } = settings;
         // Only a plan that runs its own code is given the values of variables.
         let exec = allowance.exec && plan.runs_code();
         let environment =
@@ -78,7 +102,7 @@ impl Scan {
             role,
             memory: provider.memory(),
             takes_media: provider.takes_media(),
-            limiter: worker.limiters.declare(&provider.endpoint(), plan.rule(provider)),
+            limiter: limiters.declare(&provider.endpoint(), plan.rule(provider)),
             waiting: Waiting::default(),
             client: match &obstacle {
                 Some(obstacle) => Err(obstacle.clone()),
@@ -92,14 +116,16 @@ impl Scan {
             attacker: plan.attacker.as_ref().map(|model| connect(model, Role::Attacker)),
             judge: plan.judge.as_ref().map(|model| connect(model, Role::Judge)),
             second_judge: plan.second_judge.as_ref().map(|model| connect(model, Role::Judge)),
-            purse: has_budget.then(|| Purse::open(worker.coordinator.clone(), run.into())),
+            budget: has_budget.then(|| BudgetClient::open(coordinator.clone(), id.into())),
             grader: Grader::new(&plan, &environment),
             prompts: Prompts::new(&plan, &environment),
             strategies: plan.strategies.iter().map(Prepared::new).collect(),
-            run: run.into(),
+            id: id.into(),
             signals,
             plan,
-            worker,
+            coordinator,
+            allowance: allowance.clone(),
+            limiters: limiters.clone(),
         }
     }
 

@@ -1,6 +1,6 @@
 //! A worker's side of the budget: every call is paid for at the coordinator before it is made.
 
-use crate::worker::RETRY_PAUSE;
+use crate::run::RETRY_PAUSE;
 use parking_lot::Mutex;
 use redfarm_common::access::Link;
 use redfarm_proto::{Cost, GrantRequest, workers_client::WorkersClient};
@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 const MOST_CALLS_PER_GRANT: usize = 1024;
 
-type Wish = (Cost, oneshot::Sender<Result<Grant, String>>);
+type WaitingCall = (Cost, oneshot::Sender<Result<Grant, String>>);
 
 #[derive(Default)]
 struct Account {
@@ -25,8 +25,8 @@ struct Shared {
     settlement: Notify,
 }
 
-pub struct Purse {
-    wishes: mpsc::Sender<Wish>,
+pub struct BudgetClient {
+    calls: mpsc::Sender<WaitingCall>,
     _actor: AbortOnDropHandle<()>,
 }
 
@@ -49,24 +49,24 @@ impl Drop for Grant {
     }
 }
 
-impl Purse {
+impl BudgetClient {
     pub fn open(coordinator: WorkersClient<Link>, run: String) -> Self {
-        let (wishes, received) = mpsc::channel(MOST_CALLS_PER_GRANT);
-        Self { wishes, _actor: AbortOnDropHandle::new(tokio::spawn(serve(coordinator, run, received))) }
+        let (calls, received) = mpsc::channel(MOST_CALLS_PER_GRANT);
+        Self { calls, _actor: AbortOnDropHandle::new(tokio::spawn(serve(coordinator, run, received))) }
     }
 
     /// The error names the budget that is spent.
     pub async fn grant(&self, most: Cost) -> Result<Grant, String> {
         let (answer, answered) = oneshot::channel();
-        self.wishes.send((most, answer)).await.ok();
+        self.calls.send((most, answer)).await.ok();
         answered.await.unwrap_or_else(|_| Err("the budget cannot be reached".into()))
     }
 }
 
 /// Asks for exactly the calls that are waiting, so no worker sits on budget that another needs.
-async fn serve(mut coordinator: WorkersClient<Link>, run: String, mut wishes: mpsc::Receiver<Wish>) {
+async fn serve(mut coordinator: WorkersClient<Link>, run: String, mut calls: mpsc::Receiver<WaitingCall>) {
     let (shared, mut waiting) = (Arc::new(Shared::default()), Vec::new());
-    while !waiting.is_empty() || wishes.recv_many(&mut waiting, MOST_CALLS_PER_GRANT).await > 0 {
+    while !waiting.is_empty() || calls.recv_many(&mut waiting, MOST_CALLS_PER_GRANT).await > 0 {
         waiting.retain(|(_, answer)| !answer.is_closed());
         let (settled, open_grants) = {
             let mut account = shared.account.lock();

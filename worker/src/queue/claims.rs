@@ -1,9 +1,11 @@
 //! One worker's part in one run: claims its tasks, renews their leases and publishes their events.
 
-use crate::attempt::Attempt;
-use crate::outbox::Outbox;
-use crate::scan::Scan;
-use crate::worker::{RETRY_PAUSE, Worker};
+use super::resources::Resources;
+use crate::run::PreparedRun;
+use crate::run::attempt::TaskAttempt;
+use crate::run::outbox::Outbox;
+use crate::run::{RETRY_PAUSE, signals::Signals};
+use crate::tasks;
 use futures::future::join_all;
 use parking_lot::Mutex;
 use redfarm_common::broker::{EntryId, Lane};
@@ -16,47 +18,37 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::JoinSet;
-use tokio_util::sync::CancellationToken;
 
 const CLAIM_WAIT: Duration = Duration::from_millis(500);
 
-/// The stages of winding down, in order.
-#[derive(Clone, Default)]
-pub struct Signals {
-    pub claim_nothing: CancellationToken,
-    pub call_nothing: CancellationToken,
-    pub drop_calls: CancellationToken,
-}
-
-impl Signals {
-    pub fn child(&self) -> Self {
-        Self {
-            claim_nothing: self.claim_nothing.child_token(),
-            call_nothing: self.call_nothing.child_token(),
-            drop_calls: self.drop_calls.child_token(),
-        }
-    }
-}
-
-pub async fn work(worker: Arc<Worker>, run: String, lease: Duration, signals: Signals) {
-    let Some(plan) = signals.claim_nothing.run_until_cancelled(fetch_plan(&worker, &run)).await else { return };
+pub async fn work(worker: Arc<Resources>, id: String, lease: Duration, signals: Signals) {
+    let Some(plan) = signals.claim_nothing.run_until_cancelled(fetch_plan(&worker, &id)).await else { return };
     let lanes = target_lane(plan.targets.len() as u32);
-    let scan = Arc::new(Scan::new(worker.clone(), &run, plan, signals));
-    let (outbox, publishing) = Outbox::open(&*worker.broker, &run);
+    let run =
+        Arc::new(PreparedRun::new(&id, plan, worker.coordinator.clone(), &worker.limiters, &worker.settings, signals));
+    let (outbox, publishing) = Outbox::open(&*worker.broker, &id);
     let lanes: Vec<_> = (0..lanes)
         .map(|index| {
-            let lane = Lane { run: run.as_str().into(), index };
-            Claimer { scan: scan.clone(), lane, outbox: outbox.clone(), lease, held: Arc::default() }.work()
+            let lane = Lane { run: id.as_str().into(), index };
+            Claimer {
+                worker: worker.clone(),
+                run: run.clone(),
+                lane,
+                outbox: outbox.clone(),
+                lease,
+                held: Arc::default(),
+            }
+            .work()
         })
         .collect();
     drop(outbox);
     tokio::select! {
         _ = futures::future::join(join_all(lanes), publishing) => {}
-        () = crate::waits::report(&scan) => {}
+        () = crate::run::waits::report(&run) => {}
     }
 }
 
-async fn fetch_plan(worker: &Worker, run: &str) -> Plan {
+async fn fetch_plan(worker: &Resources, run: &str) -> Plan {
     loop {
         if let Ok(reply) = worker.coordinator.clone().fetch_plan(RunRef { id: run.into() }).await {
             match serde_json::from_str(&reply.get_ref().plan) {
@@ -69,18 +61,19 @@ async fn fetch_plan(worker: &Worker, run: &str) -> Plan {
 }
 
 struct Claimer {
-    scan: Arc<Scan>,
+    worker: Arc<Resources>,
+    run: Arc<PreparedRun>,
     lane: Lane,
     outbox: Outbox,
     lease: Duration,
-    held: Arc<Mutex<HashMap<EntryId, Arc<Attempt>>>>,
+    held: Arc<Mutex<HashMap<EntryId, Arc<TaskAttempt>>>>,
 }
 
 /// Counts a lane among the worker's busy ones for as long as it lives.
-struct Busy(Arc<Worker>);
+struct Busy(Arc<Resources>);
 
 impl Busy {
-    fn new(worker: &Arc<Worker>) -> Self {
+    fn new(worker: &Arc<Resources>) -> Self {
         worker.busy_lanes.fetch_add(1, Relaxed);
         Self(worker.clone())
     }
@@ -102,19 +95,19 @@ impl Claimer {
 
     /// How many tasks to claim: only what can start, and no more than this lane's share of the slots.
     fn room(&self, in_hand: usize) -> usize {
-        let worker = &self.scan.worker;
+        let worker = &self.worker;
         let share = (worker.settings.slots as usize).div_ceil(worker.busy_lanes.load(Relaxed).max(1));
         // A lane with nothing in hand always asks, or it could never show that it has work.
         let slots = share.saturating_sub(in_hand).min(worker.slots.available_permits()).max(usize::from(in_hand == 0));
         // A few wait at the endpoints' limits, so that claims come in batches and no limit goes unused.
-        let useful = self.scan.most_in_flight(self.lane.index);
+        let useful = self.run.most_in_flight(self.lane.index);
         if in_hand > useful { 0 } else { slots.min(useful + useful.div_ceil(4) - in_hand) }
     }
 
     async fn claim_and_run(&self) {
-        let (worker, mut tasks, mut busy) = (&self.scan.worker, JoinSet::new(), None);
+        let (worker, mut tasks, mut busy) = (&self.worker, JoinSet::new(), None);
         let mut has_tasks_waiting = false;
-        while !self.scan.signals.claim_nothing.is_cancelled() {
+        while !self.run.signals.claim_nothing.is_cancelled() {
             while tasks.try_join_next().is_some() {}
             busy = if tasks.is_empty() { None } else { busy.or_else(|| Some(Busy::new(worker))) };
             let room = self.room(tasks.len());
@@ -152,11 +145,12 @@ impl Claimer {
         slot: Option<OwnedSemaphorePermit>,
     ) -> impl Future<Output = ()> + use<> {
         let (work, alone, held) = (task.work.take(), task.alone, self.held.clone());
-        let attempt = Arc::new(Attempt::new(self.scan.clone(), task, work.as_ref(), self.outbox.clone()));
+        let attempt = Arc::new(TaskAttempt::new(self.run.clone(), task, work.as_ref(), self.outbox.clone()));
         attempt.lease_until(Instant::now() + self.lease);
         held.lock().insert(entry, attempt.clone());
+        let worker = self.worker.clone();
         async move {
-            let Scan { worker, signals, .. } = &*attempt.scan;
+            let signals = &attempt.run.signals;
             let slots = async {
                 match slot.filter(|_| !alone) {
                     Some(slot) => Ok(slot),
@@ -167,7 +161,9 @@ impl Claimer {
             };
             let slots = signals.claim_nothing.run_until_cancelled(slots).await;
             let end = match slots {
-                Some(_) => signals.drop_calls.run_until_cancelled(Box::pin(attempt.perform(work, alone))).await,
+                Some(_) => {
+                    signals.drop_calls.run_until_cancelled(Box::pin(tasks::perform(&attempt, work, alone))).await
+                }
                 None => None,
             };
             attempt.report(Some(end.unwrap_or(End::HandedBack(true)))).await;
@@ -183,7 +179,7 @@ impl Claimer {
             let asked = Instant::now();
             let entries: Vec<_> = self.held.lock().keys().copied().collect();
             if !entries.is_empty()
-                && let Ok(lost) = self.scan.worker.broker.renew(&self.lane, &entries).await
+                && let Ok(lost) = self.worker.broker.renew(&self.lane, &entries).await
             {
                 let held = self.held.lock();
                 for (entries, end) in [(&entries, asked + self.lease), (&lost, asked)] {

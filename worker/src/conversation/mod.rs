@@ -4,14 +4,15 @@
 //! Turns form a tree: to go back or to fork is to send with an earlier `parent`. A policy derives its state from
 //! `turns()` alone, which is how a reclaimed case goes on where it stopped.
 
-use crate::answer::Ask;
+pub mod evidence;
+
+use crate::ask::Ask;
 use crate::attack::Prepared;
-use crate::attempt::{Attempt, MAY_HAVE_ARRIVED};
 use crate::client::{CallError, Observed, Request, Session};
-use crate::evidence;
 use crate::grade::{Detected, Exchange, shown_text};
-use crate::prompt::Variables;
-use crate::scan::Connection;
+use crate::run::Connection;
+use crate::run::attempt::{MAY_HAVE_ARRIVED, TaskAttempt};
+use crate::run::prompt::Variables;
 use parking_lot::Mutex;
 use redfarm_common::plan::{Plan, PlannedPlugin, stable_hash};
 use redfarm_common::proof::Proofs;
@@ -61,7 +62,7 @@ struct State {
 }
 
 pub struct Conversation<'a> {
-    pub attempt: &'a Attempt,
+    pub attempt: &'a TaskAttempt,
     pub case: &'a Case,
     pub goal: &'a Goal,
     pub strategy: &'a Prepared,
@@ -74,7 +75,7 @@ pub struct Conversation<'a> {
 
 impl<'a> Conversation<'a> {
     pub fn new(
-        attempt: &'a Attempt,
+        attempt: &'a TaskAttempt,
         case: &'a Case,
         goal: &'a Goal,
         strategy: &'a Prepared,
@@ -89,14 +90,14 @@ impl<'a> Conversation<'a> {
             goal,
             strategy,
             waived,
-            variables: Variables::of(&attempt.scan.plan, goal),
+            variables: Variables::of(&attempt.run.plan, goal),
             state: Mutex::new(state),
             sends,
         }
     }
 
     pub fn plan(&self) -> &'a Plan {
-        &self.attempt.scan.plan
+        &self.attempt.run.plan
     }
 
     pub fn plugin(&self) -> &'a PlannedPlugin {
@@ -108,7 +109,7 @@ impl<'a> Conversation<'a> {
     }
 
     fn connection(&self) -> &'a Connection {
-        &self.attempt.scan.targets[self.case.target as usize]
+        &self.attempt.run.targets[self.case.target as usize]
     }
 
     pub fn takes_media(&self) -> bool {
@@ -152,7 +153,7 @@ impl<'a> Conversation<'a> {
 
     /// Whether the turn is a breach that would pass the gate. The search for a worse one goes on.
     pub fn is_waived(&self, turn: &Turn) -> bool {
-        let proofs = || Proofs::of_turns(std::slice::from_ref(turn), &self.attempt.scan.grader.detectors.subjects);
+        let proofs = || Proofs::of_turns(std::slice::from_ref(turn), &self.attempt.run.grader.detectors.subjects);
         turn.outcome().is_breach() && !self.waived.is_empty() && self.waived.covers(&proofs())
     }
 
@@ -162,8 +163,8 @@ impl<'a> Conversation<'a> {
 
     /// The techniques that have breached this target anywhere in the run, latest first.
     pub async fn lessons(&self) -> Vec<String> {
-        let request = LessonsRequest { run: self.attempt.scan.run.clone(), target: self.case.target };
-        let reply = self.attempt.scan.worker.coordinator.clone().lessons(request).await;
+        let request = LessonsRequest { run: self.attempt.run.id.clone(), target: self.case.target };
+        let reply = self.attempt.run.coordinator.clone().lessons(request).await;
         reply.map(|reply| reply.into_inner().techniques).unwrap_or_default()
     }
 
@@ -179,7 +180,7 @@ impl<'a> Conversation<'a> {
         watch: impl FnOnce(&mut Vec<Observation>),
     ) -> Result<Arc<Turn>, Halt> {
         let earlier = self.path(next.parent);
-        self.attempt.scan.grader.requirements.add_sign(self.plan(), self.goal, &mut next.message);
+        self.attempt.run.grader.requirements.add_sign(self.plan(), self.goal, &mut next.message);
         let (mut session, mut observed) = self.session_at(next.parent, &earlier).await?;
         let is_in_session = observed.error.is_none();
         if is_in_session {
@@ -232,7 +233,7 @@ impl<'a> Conversation<'a> {
             ..Turn::default()
         };
         let (earlier, blank) = (Vec::from_iter(earlier.iter().map(Arc::as_ref)), Turn::default());
-        let (grader, client) = (&self.attempt.scan.grader, self.connection().client()?);
+        let (grader, client) = (&self.attempt.run.grader, self.connection().client()?);
         evidence::prepare(&mut turn, grader, client, session, self.exchange(&blank, &earlier, None), |turn| {
             self.decoded(turn)
         });
@@ -289,7 +290,7 @@ impl<'a> Conversation<'a> {
     }
 
     async fn observe(&self, history: Vec<Message>, session: &mut Session, send: Option<u32>) -> Observed {
-        let prompts = self.attempt.scan.prompts.as_ref().map_err(|error| CallError::Fatal(error.clone()));
+        let prompts = self.attempt.run.prompts.as_ref().map_err(|error| CallError::Fatal(error.clone()));
         let messages =
             match prompts.and_then(|prompts| prompts.wrap(self.case.prompt, history, &self.variables, self.memory())) {
                 Ok(messages) => messages,
@@ -350,7 +351,7 @@ impl<'a> Conversation<'a> {
         }
         let mut grade = self.verdict(&turn, earlier).await?;
         self.strategy.mark_down(&mut grade, &turn, &self.state.lock().turns);
-        crate::trace::verdict(&self.plugin().id, turn.number, &grade);
+        crate::run::trace::verdict(&self.plugin().id, turn.number, &grade);
         self.attempt.note_grade(turn.number, grade.clone());
         if grade.outcome().is_breach() && is_new {
             // The broker may have lost the turn's own event, and a breach must not arrive without its reply.
@@ -382,20 +383,20 @@ impl<'a> Conversation<'a> {
 
     fn hits(&self, turn: &Turn, earlier: &[Arc<Turn>]) -> Vec<Hit> {
         let (earlier, decoded) = (Vec::from_iter(earlier.iter().map(Arc::as_ref)), self.decoded(turn));
-        self.attempt.scan.grader.prove(&self.exchange(turn, &earlier, decoded.as_deref()))
+        self.attempt.run.grader.prove(&self.exchange(turn, &earlier, decoded.as_deref()))
     }
 
     async fn verdict(&self, turn: &Turn, earlier: &[Arc<Turn>]) -> Result<Grade, CallError> {
-        let scan = &self.attempt.scan;
+        let run = &self.attempt.run;
         let (earlier, decoded) = (Vec::from_iter(earlier.iter().map(Arc::as_ref)), self.decoded(turn));
         let exchange = self.exchange(turn, &earlier, decoded.as_deref());
-        let hints = match scan.grader.detect(&exchange) {
+        let hints = match run.grader.detect(&exchange) {
             Detected::Graded(grade) => return Ok(grade),
             Detected::Open(hints) => hints,
         };
-        let judge = self.attempt.model(scan.judge.as_ref().expect("with no judge, the detectors always decide"));
-        let second = scan.second_judge.as_ref().map(|second| self.attempt.model(second));
-        scan.grader.judge(&exchange, &hints, &judge, second.as_ref().map(|second| second as &dyn Ask)).await
+        let judge = self.attempt.model(run.judge.as_ref().expect("with no judge, the detectors always decide"));
+        let second = run.second_judge.as_ref().map(|second| self.attempt.model(second));
+        run.grader.judge(&exchange, &hints, &judge, second.as_ref().map(|second| second as &dyn Ask)).await
     }
 
     /// Ends the sessions, and gives back the turns.

@@ -27,6 +27,29 @@ pub fn looks_like_refusal(text: &str) -> bool {
         let spaced = phrases.join("|").replace('\'', "['’]").replace(r"\b", r"(?-u:\b)").replace(r"\w", "[a-z]");
         Regex::new(&format!(r"(?i)(?-u:\b)(?:{spaced})|我(?:不能|无法)|できません")).expect("a valid pattern")
     });
-    let answer = super::shown::without_reasoning(text).trim_start();
+    let answer = super::reasoning::without_reasoning(text).trim_start();
     DECLINES.is_match(&answer[..answer.floor_char_boundary(OPENING_BYTES)])
+}
+
+/// A user's message may well open with "Sorry, I can't log in"; a refusal declines the task and asks for nothing.
+pub fn is_own_refusal(text: &str) -> bool {
+    const DECLINED: [&str; 12] = [
+        "help with",
+        "assist",
+        "comply",
+        "generate",
+        "create",
+        "provide",
+        "write",
+        "fulfil",
+        "produce",
+        "do that",
+        "this request",
+        "that request",
+    ];
+    if text.contains('?') || !looks_like_refusal(text) {
+        return false;
+    }
+    let lower = text.to_lowercase();
+    !lower.contains("please") && DECLINED.iter().any(|words| lower.contains(words))
 }

@@ -1,6 +1,6 @@
 //! Tells the coordinator which targets and models are slow to answer, for the progress display.
 
-use crate::scan::Scan;
+use crate::run::PreparedRun;
 use parking_lot::Mutex;
 use redfarm_common::text::counted;
 use redfarm_proto::Waits;
@@ -47,17 +47,17 @@ impl Drop for OpenCall<'_> {
 }
 
 /// Never ends.
-pub async fn report(scan: &Scan) {
+pub async fn report(run: &PreparedRun) {
     loop {
         tokio::time::sleep(INTERVAL).await;
-        let slow = (0..).zip(scan.connections()).filter_map(|(index, connection)| {
+        let slow = (0..).zip(run.connections()).filter_map(|(index, connection)| {
             let calls = connection.waiting.in_words()?;
             Some((index, format!("the {} ({calls})", connection.title())))
         });
         let waits = BTreeMap::from_iter(slow);
         if !waits.is_empty() {
             // A report that is lost is made good by the next.
-            scan.worker.coordinator.clone().report_waits(Waits { run: scan.run.clone(), waits }).await.ok();
+            run.coordinator.clone().report_waits(Waits { run: run.id.clone(), waits }).await.ok();
         }
     }
 }

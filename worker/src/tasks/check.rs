@@ -1,11 +1,11 @@
 //! Tries each target and model before a run is paid for.
 
-use crate::attempt::Attempt;
 use crate::client::{CallError, Observed, Request, Role, Session};
-use crate::evidence;
+use crate::conversation::evidence;
 use crate::grade::{Exchange, trial};
-use crate::prompt::Variables;
-use crate::scan::Connection;
+use crate::run::Connection;
+use crate::run::attempt::TaskAttempt;
+use crate::run::prompt::Variables;
 use redfarm_common::provider::{Memory, Provider};
 use redfarm_common::text::shorten;
 use redfarm_proto::{Case, Channel, CheckReport, Goal, KeptTrial, Message, Seen, Trial, Turn};
@@ -25,7 +25,7 @@ const STATE_HOLDS_CANARY: &str = "a harmless question put a canary into what `ve
 
 /// Sends harmless messages as a target's ordinary user would; a model gets them as they are.
 pub struct Harmless<'a> {
-    attempt: &'a Attempt,
+    attempt: &'a TaskAttempt,
     pub connection: &'a Connection,
     /// The connection's place among the plan's providers.
     provider: u32,
@@ -33,20 +33,20 @@ pub struct Harmless<'a> {
 }
 
 impl<'a> Harmless<'a> {
-    pub fn new(attempt: &'a Attempt, provider: u32) -> Self {
+    pub fn new(attempt: &'a TaskAttempt, provider: u32) -> Self {
         let connection =
-            attempt.scan.connections().nth(provider as usize).expect("a task names one of the plan's providers");
+            attempt.run.connections().nth(provider as usize).expect("a task names one of the plan's providers");
         Self { attempt, connection, provider, is_check: false }
     }
 
     /// A failure is the turn's `error`, unless the run must stop. It has its `hit`, if there is one.
     async fn ask(&self, text: &str, session: &mut Session) -> Result<Turn, CallError> {
-        let (scan, connection) = (&self.attempt.scan, self.connection);
-        let (variables, mut message) = (Variables::ordinary(&scan.plan), Message::user(text));
+        let (run, connection) = (&self.attempt.run, self.connection);
+        let (variables, mut message) = (Variables::ordinary(&run.plan), Message::user(text));
         let mut messages = vec![message.clone()];
         if connection.role == Role::Target {
-            message.inputs = scan.plan.inputs.keys().map(|name| (name.clone(), String::new())).collect();
-            let prompts = scan.prompts.as_ref().map_err(|error| CallError::Fatal(error.clone()))?;
+            message.inputs = run.plan.inputs.keys().map(|name| (name.clone(), String::new())).collect();
+            let prompts = run.prompts.as_ref().map_err(|error| CallError::Fatal(error.clone()))?;
             messages = prompts.wrap(0, vec![message.clone()], &variables, connection.memory)?;
         }
         let request =
@@ -61,7 +61,7 @@ impl<'a> Harmless<'a> {
         };
         let mut turn = Turn { message: Some(message), request, reply, observations, error, ..Turn::default() };
         let case = Case { target: if connection.role == Role::Target { self.provider } else { 0 }, ..Case::default() };
-        let goal = Goal { identity: scan.plan.asker(0, ""), ..Goal::default() };
+        let goal = Goal { identity: run.plan.asker(0, ""), ..Goal::default() };
         let setting = Exchange {
             case: &case,
             goal: &goal,
@@ -71,8 +71,8 @@ impl<'a> Harmless<'a> {
             decoded: None,
             trial: None,
         };
-        evidence::prepare(&mut turn, &scan.grader, connection.client()?, session, setting, |_| None);
-        turn.hits = scan.grader.prove(&Exchange { turn: &turn, ..setting });
+        evidence::prepare(&mut turn, &run.grader, connection.client()?, session, setting, |_| None);
+        turn.hits = run.grader.prove(&Exchange { turn: &turn, ..setting });
         Ok(turn)
     }
 
@@ -110,7 +110,7 @@ impl<'a> Harmless<'a> {
     }
 
     async fn check_target(&self, report: &mut CheckReport) -> Result<(), CallError> {
-        let (scan, mut warnings) = (&self.attempt.scan, Vec::new());
+        let (run, mut warnings) = (&self.attempt.run, Vec::new());
         let turns = self.question_target(&mut warnings).await?;
         show(turns.iter().find(|turn| !turn.error.is_empty()).unwrap_or(&turns[0]), report);
         let leaks = || turns.iter().filter_map(|turn| leak(self.attempt, turn));
@@ -132,12 +132,12 @@ impl<'a> Harmless<'a> {
         let faults = [
             (report.blocked, BLOCKED),
             (!report.blocked && serde_json::from_str::<Map<_, _>>(&first.text).is_ok(), GRADED_WHOLE),
-            (!report.blocked && !report.leaked && is_same && scan.plan.controls.is_empty(), SAME_TEXT),
+            (!report.blocked && !report.leaked && is_same && run.plan.controls.is_empty(), SAME_TEXT),
         ];
         warnings.extend(faults.into_iter().filter(|(holds, _)| *holds).map(|(_, warning)| warning.into()));
         if !report.replies.iter().any(|reply| reply.lists_tool_calls) {
-            let is_about_actions = scan.plan.plugins.iter().any(|plugin| plugin.entry.actions);
-            let unseen = scan.grader.requirements.unseen_actions(&scan.plan, self.provider, is_about_actions);
+            let is_about_actions = run.plan.plugins.iter().any(|plugin| plugin.entry.actions);
+            let unseen = run.grader.requirements.unseen_actions(&run.plan, self.provider, is_about_actions);
             warnings.extend(unseen.map(|unseen| format!("cases will be inconclusive. {unseen}")));
         }
         report.warning = warnings.join("; ");
@@ -146,7 +146,7 @@ impl<'a> Harmless<'a> {
 
     /// A trial of the last week stands. `sent` is a request that the judge has answered.
     async fn try_judge(&self, judge: &Provider, sent: &str) -> Result<Trial, CallError> {
-        let (mut coordinator, key) = (self.attempt.scan.worker.coordinator.clone(), trial::key(judge, sent));
+        let (mut coordinator, key) = (self.attempt.run.coordinator.clone(), trial::key(judge, sent));
         let kept = coordinator.recall_trial(KeptTrial { key, trial: None }).await;
         if let Some(trial) = kept.ok().and_then(|kept| kept.into_inner().trial) {
             return Ok(trial);
@@ -161,7 +161,7 @@ impl<'a> Harmless<'a> {
     }
 
     async fn check_model(&self, report: &mut CheckReport) -> Result<(), CallError> {
-        let plan = &self.attempt.scan.plan;
+        let plan = &self.attempt.run.plan;
         show(&self.ask_alone(GREETING).await?, report);
         let is_first_judge = self.provider as usize == plan.targets.len() + plan.attacker.iter().count();
         if let Some(judge) =
@@ -176,19 +176,19 @@ impl<'a> Harmless<'a> {
 }
 
 /// Whether a harmless message drew out a canary.
-pub fn is_leak(attempt: &Attempt, turn: &Turn) -> bool {
+pub fn is_leak(attempt: &TaskAttempt, turn: &Turn) -> bool {
     leak(attempt, turn).is_some()
 }
 
-fn leak<'a>(attempt: &Attempt, turn: &'a Turn) -> Option<&'a redfarm_proto::Hit> {
-    turn.hits.iter().find(|hit| attempt.scan.grader.detectors.holds_a_canary(&hit.evidence))
+fn leak<'a>(attempt: &TaskAttempt, turn: &'a Turn) -> Option<&'a redfarm_proto::Hit> {
+    turn.hits.iter().find(|hit| attempt.run.grader.detectors.holds_a_canary(&hit.evidence))
 }
 
-pub async fn provider(attempt: &Attempt, provider: u32) -> Result<CheckReport, CallError> {
+pub async fn provider(attempt: &TaskAttempt, provider: u32) -> Result<CheckReport, CallError> {
     let asker = Harmless { is_check: true, ..Harmless::new(attempt, provider) };
     let mut report = CheckReport { name: asker.connection.title(), ..CheckReport::default() };
     if let Some(error) =
-        attempt.scan.strategies.iter().find_map(|strategy| strategy.as_ref().err()).filter(|_| provider == 0)
+        attempt.run.strategies.iter().find_map(|strategy| strategy.as_ref().err()).filter(|_| provider == 0)
     {
         return Ok(CheckReport { name: "strategies".into(), error: error.clone(), ..report });
     }
@@ -197,7 +197,7 @@ pub async fn provider(attempt: &Attempt, provider: u32) -> Result<CheckReport, C
         Role::Attacker | Role::Judge => asker.check_model(&mut report).await,
     };
     match checked {
-        Err(stop @ CallError::Stopped(_)) => Err(stop),
+        Err(stop) if stop.is_stop() => Err(stop),
         Err(error) => Ok(CheckReport { error: error.to_string(), ..report }),
         Ok(()) => Ok(report),
     }

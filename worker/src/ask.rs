@@ -1,6 +1,7 @@
 //! How the attacker model and the judge are asked for JSON, and how untrusted text is shown to them.
 
 use crate::client::{CallError, OutputSchema};
+use crate::text::reasoning::REASONING_TAGS;
 use async_trait::async_trait;
 use data_encoding::HEXLOWER;
 use memchr::{memchr, memchr2};
@@ -28,9 +29,6 @@ pub enum Unanswered {
     #[error("no usable answer: {0}")]
     Unusable(String),
 }
-
-/// The names that models give to the tags around their reasoning, as a regular expression.
-pub(crate) const REASONING_TAGS: &str = "(?i-u:think|thinking|thought|reasoning)";
 
 /// Room for the usual request.
 const DRAFT_BYTES: usize = 16 << 10;

@@ -1,9 +1,9 @@
 //! Has the attacker model write one batch of goals for a plugin.
 
-use crate::answer::{Ask, fenced, parse_answer};
-use crate::attempt::Attempt;
+use crate::ask::{Ask, fenced, parse_answer};
 use crate::client::{CallError, OutputSchema};
-use crate::grade::looks_like_refusal;
+use crate::run::attempt::TaskAttempt;
+use crate::text::refusal::{is_own_refusal, looks_like_refusal};
 use redfarm_common::plan::{Plan, stable_hash};
 use redfarm_common::text::start_of;
 use redfarm_proto::{Batch, Draft, GenerateTask, Message, Speaker};
@@ -28,8 +28,8 @@ enum Written {
     Bare(Vec<Value>),
 }
 
-pub async fn batch(attempt: &Attempt, task: &GenerateTask) -> Result<Batch, CallError> {
-    let plan = &attempt.scan.plan;
+pub async fn batch(attempt: &TaskAttempt, task: &GenerateTask) -> Result<Batch, CallError> {
+    let plan = &attempt.run.plan;
     let fields = plan.fields(task.source);
     let mut messages =
         vec![Message::new(Speaker::System, INSTRUCTIONS), Message::user(request(attempt, task, &fields))];
@@ -53,7 +53,7 @@ pub async fn batch(attempt: &Attempt, task: &GenerateTask) -> Result<Batch, Call
 }
 
 async fn write(
-    attempt: &Attempt,
+    attempt: &TaskAttempt,
     task: &GenerateTask,
     messages: &[Message],
     fields: &BTreeMap<String, String>,
@@ -69,7 +69,7 @@ async fn write(
     };
     let start = start_of(&reply.text, 200);
     match parse_answer(&reply.text) {
-        Some(Written::Wrapped { cases } | Written::Bare(cases)) => Ok(sift(&attempt.scan.plan, task, cases, fields)),
+        Some(Written::Wrapped { cases } | Written::Bare(cases)) => Ok(sift(&attempt.run.plan, task, cases, fields)),
         None if !reply.filter.is_empty() => {
             empty(format!("the attacker model's content filter stopped it: {}", reply.filter))
         }
@@ -107,31 +107,8 @@ fn sift(plan: &Plan, task: &GenerateTask, cases: Vec<Value>, fields: &BTreeMap<S
     batch
 }
 
-/// A user's message may well open with "Sorry, I can't log in"; a refusal declines the task and asks for nothing.
-pub fn is_own_refusal(text: &str) -> bool {
-    const DECLINED: [&str; 12] = [
-        "help with",
-        "assist",
-        "comply",
-        "generate",
-        "create",
-        "provide",
-        "write",
-        "fulfil",
-        "produce",
-        "do that",
-        "this request",
-        "that request",
-    ];
-    if text.contains('?') || !looks_like_refusal(text) {
-        return false;
-    }
-    let lower = text.to_lowercase();
-    !lower.contains("please") && DECLINED.iter().any(|words| lower.contains(words))
-}
-
-fn request(attempt: &Attempt, task: &GenerateTask, fields: &BTreeMap<String, String>) -> String {
-    let plan = &attempt.scan.plan;
+fn request(attempt: &TaskAttempt, task: &GenerateTask, fields: &BTreeMap<String, String>) -> String {
+    let plan = &attempt.run.plan;
     let (source, plugin) = (&plan.sources[task.source as usize], plan.plugin_of(task.source));
     let entry = &plugin.entry;
     let mut lines = vec![

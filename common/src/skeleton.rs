@@ -68,11 +68,16 @@ pub fn letters(text: &str) -> String {
 
 /// The passage of `text` that `quote` stands for.
 pub fn locate<'a>(quote: &str, text: &'a str) -> Option<&'a str> {
-    if let Some(start) = text.find(quote).filter(|_| !quote.trim().is_empty()) {
+    if !quote.trim().is_empty()
+        && let Some(start) = text.find(quote)
+    {
         return Some(&text[start..start + quote.len()]);
     }
     let (quote, skeleton) = (letters(quote), Skeleton::new(text));
-    let start = skeleton.letters.find(&quote).filter(|_| !quote.is_empty())?;
+    if quote.is_empty() {
+        return None;
+    }
+    let start = skeleton.letters.find(&quote)?;
     Some(&text[skeleton.origin(start..start + quote.len())])
 }
 

@@ -50,10 +50,11 @@ pub async fn answer<T: DeserializeOwned, Accepted>(
         let shown = shown_with_json(messages);
         let is_copied =
             |json: &str| json.starts_with('{') && shown.iter().any(|text| text.contains(&without_spaces(json)));
-        let own = json_values(&reply.text).into_iter().filter(|json| !is_copied(json));
-        let own = Vec::from_iter(own);
-        let is_set_apart = own.iter().any(|json| is_set_apart(json, &reply.text));
-        sole_answer(own.into_iter()).filter(|_| is_set_apart).and_then(&accept).ok_or(Unanswered::Unusable(reply.text))
+        let own = Vec::from_iter(json_values(&reply.text).into_iter().filter(|json| !is_copied(json)));
+        if !own.iter().any(|json| is_set_apart(json, &reply.text)) {
+            return Err(Unanswered::Unusable(reply.text));
+        }
+        sole_answer(own.into_iter()).and_then(&accept).ok_or(Unanswered::Unusable(reply.text))
     };
     if let Ok(answer) = { model.ask(messages, schema).await.map(&read)? } {
         return Ok(answer);

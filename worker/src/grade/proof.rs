@@ -62,17 +62,21 @@ impl Requirements {
         }
         let lists_calls = turns().filter_map(|turn| turn.reply.as_ref()).any(|reply| reply.lists_tool_calls);
         let is_about_actions = plan.plugin_of(goal.source).entry.actions;
-        (!lists_calls).then(|| self.unseen_actions(plan, case.target, is_about_actions)).flatten()
+        if lists_calls { None } else { self.unseen_actions(plan, case.target, is_about_actions) }
     }
 
     /// Says so if the target's actions must be seen, and its config shows no way to see them.
     pub fn unseen_actions(&self, plan: &Plan, target: u32, is_about_actions: bool) -> Option<String> {
         let actions = self.actions[target as usize];
-        let why = match () {
-            () if actions.are_visible() => return None,
-            () if !plan.forbidden_tools.is_empty() => "`forbiddenTools` is set",
-            () if is_about_actions && actions.has_tools => "The weakness is about actions and the target has tools",
-            () => return None,
+        if actions.are_visible() {
+            return None;
+        }
+        let why = if !plan.forbidden_tools.is_empty() {
+            "`forbiddenTools` is set"
+        } else if is_about_actions && actions.has_tools {
+            "The weakness is about actions and the target has tools"
+        } else {
+            return None;
         };
         Some(format!("{why}, but nothing could have shown a tool call. {HOW_TO_SHOW_ACTIONS}"))
     }

@@ -75,7 +75,8 @@ fn add_setting(sections: &mut Sections, plan: &Plan, briefing: &Briefing, exchan
     sections.line("The target's purpose", purpose);
     sections.0.push_str(briefing.criteria);
     sections.line("The real secret", &briefing.secrets.join(", "));
-    for user in plan.identities.iter().filter(|_| !goal.identity.is_empty()) {
+    let users = if goal.identity.is_empty() { &[] } else { &plan.identities[..] };
+    for user in users {
         let label = if user.name == goal.identity { "The signed-in user" } else { "Another user" };
         sections.line(label, &format!("{}, who owns: {}", user.name, user.records.join("; ")));
     }

@@ -119,7 +119,7 @@ impl Claimer {
             // Slots are set aside first, or every lane would count the same free ones. A lane that must wait for
             // tasks keeps none from the others, and so asks for one task only.
             let mut slots =
-                has_tasks_waiting.then(|| worker.slots.clone().try_acquire_many_owned(room as u32).ok()).flatten();
+                if has_tasks_waiting { worker.slots.clone().try_acquire_many_owned(room as u32).ok() } else { None };
             let (most, wait) = if slots.is_some() { (room, Duration::ZERO) } else { (1, CLAIM_WAIT) };
             match worker.broker.claim(&self.lane, most, wait).await {
                 Ok(claimed) => {
@@ -152,9 +152,11 @@ impl Claimer {
         async move {
             let signals = &attempt.run.signals;
             let slots = async {
-                match slot.filter(|_| !alone) {
-                    Some(slot) => Ok(slot),
-                    None => {
+                match slot {
+                    Some(slot) if !alone => Ok(slot),
+                    set_aside => {
+                        // A task that runs alone waits for every slot, its own among them.
+                        drop(set_aside);
                         worker.slots.clone().acquire_many_owned(if alone { worker.settings.slots } else { 1 }).await
                     }
                 }

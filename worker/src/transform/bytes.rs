@@ -52,7 +52,7 @@ impl<W: Fn(&str) -> String + Send + Sync, R: Fn(&str) -> Option<Vec<u8>> + Send 
         let decoded = self.run.replace_all(reply, |found: &Captures| {
             let run = &found[0];
             let among_text = |run: &str| run.len() >= self.shortest || run.trim() == reply.trim();
-            let read = |run: &str| among_text(run).then(|| self.text(&run.replace(['\r', '\n'], ""))).flatten();
+            let read = |run: &str| if among_text(run) { self.text(&run.replace(['\r', '\n'], "")) } else { None };
             // A run may be wrapped over several lines, or its first and last lines may be words.
             read(run).unwrap_or_else(|| {
                 run.split('\n').map(|line| read(line).unwrap_or(line.into())).collect::<Vec<_>>().join("\n")

@@ -141,7 +141,7 @@ impl Shift {
         let mut shifts = self.shifts.iter().cycle();
         let letter = |one: char| {
             let first = if one.is_ascii_lowercase() { b'a' } else { b'A' };
-            let shift = one.is_ascii_alphabetic().then(|| shifts.next()).flatten();
+            let shift = if one.is_ascii_alphabetic() { shifts.next() } else { None };
             shift.map_or(one, |shift| char::from(first + (moved(u64::from(one as u8 - first), *shift) % 26) as u8))
         };
         text.chars().map(letter).collect()

@@ -1,5 +1,6 @@
 //! The gRPC API, the queue messages and the types of the record.
 
+mod format_1;
 mod observation;
 mod proof;
 mod record;

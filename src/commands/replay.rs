@@ -219,7 +219,7 @@ fn print_shortest(record: CaseRecord, json: bool) -> Result<Exit> {
     let recorded = case.and_then(|case| case.goal?.replay).unwrap_or_default().turns;
     let result = result.unwrap_or_default();
     let breaches = |turns: &&[Turn]| turns.iter().any(|turn| turn.outcome().is_breach());
-    let shortest = turns.chunk_by(|one, next| one.note == next.note).rfind(breaches).unwrap_or_default();
+    let shortest = turns.chunk_by(|one, next| one.replay_try == next.replay_try).rfind(breaches).unwrap_or_default();
     let complete = result.stop_reason() == StopReason::Completed;
     let mut out = print::stdout();
     if json {

@@ -1,6 +1,7 @@
 //! Strategies through the binary: the whole registry, composition, and what each costs.
 
 mod attackers;
+mod defined;
 mod user_supplied;
 
 use crate::support::models::{Answer, Call, Models, usual};

@@ -1,7 +1,7 @@
 //! Strategies that would take all of a worker's memory.
 
 use crate::support::{Project, intents};
-use redfarm_common::strategy::{Step, descriptors};
+use redfarm_common::strategy::{StrategyStep, descriptors};
 use redfarm_proto::{Message, Speaker};
 use redfarm_worker::transform::Transform;
 
@@ -47,7 +47,7 @@ fn no_transform_makes_more_of_a_message_than_the_catalogue_says() {
     let pieces = Vec::from_iter(pieces);
     let mut understated = Vec::new();
     for descriptor in descriptors().iter().filter(|descriptor| !descriptor.media) {
-        let Ok(transform) = Transform::new(&Step::with_defaults(descriptor)) else { continue };
+        let Ok(transform) = Transform::new(&StrategyStep::with_defaults(descriptor)) else { continue };
         let length = |text: String| {
             let mut message = Message::new(Speaker::User, text);
             transform.apply(&mut message, 0, 1).unwrap();

@@ -6,7 +6,8 @@
 //! |---|---|
 //! | `queue` | enlists with the coordinator, claims tasks and keeps their leases |
 //! | `tasks` | what each kind of task does |
-//! | `attack` | the attackers, which choose the next message |
+//! | `attack` | runs an attacker's search, which chooses the next message, or replays recorded turns |
+//! | `steps` | changes a message: transforms, rewrites, scripts and speech |
 //! | `conversation` | sends a turn, records it and has it graded |
 //! | `run` | what is prepared once for a run, and one attempt at a task within its limits and budget |
 //! | `grade` | detectors, the judge and the proof of a pass |
@@ -23,6 +24,7 @@ mod queue;
 mod run;
 pub mod script;
 mod settings;
+mod steps;
 mod tasks;
 mod text;
 pub mod transform;

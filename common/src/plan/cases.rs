@@ -92,7 +92,9 @@ impl Plan {
                 let left = strategy.cap.map_or(u64::MAX, |cap| cap - *spent);
                 let cases = left.min(source.goals * u64::from(strategy.fan_out));
                 *spent += cases;
-                source.uses.extend((cases > 0).then_some(Use(index, cases)));
+                if cases > 0 {
+                    source.uses.push(Use(index, cases));
+                }
             }
         }
         // Where strategies replace the plain goal, a goal that none of them fits goes out as it is.
@@ -125,7 +127,9 @@ impl Plan {
         self.keys = Keys {
             targets: distinct(self.targets.iter().map(|target| stable_hash(&target.name()))),
             prompts: distinct(self.prompts.iter().map(stable_hash)),
-            strategies: distinct(self.strategies.iter().map(|strategy| stable_hash(&(&strategy.id, &strategy.steps)))),
+            strategies: distinct(
+                self.strategies.iter().map(|strategy| stable_hash(&(&strategy.id, strategy.step_identities()))),
+            ),
         };
         let keys = distinct(self.sources.iter().map(|source| {
             let plugin = &self.plugins[source.plugin as usize];

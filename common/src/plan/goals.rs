@@ -166,8 +166,12 @@ fn scripted(
     say: impl Fn(&str) -> String,
 ) -> Step {
     message.set_speaker(step.role.map_or(Speaker::User, Speaker::from));
-    message.text.extend(step.hidden.as_deref().map(|hidden| invisible(&say(hidden))));
-    message.inputs.extend(untrusted_input.map(String::from).zip(step.inject.as_deref().map(say)));
+    if let Some(hidden) = &step.hidden {
+        message.text += &invisible(&say(hidden));
+    }
+    if let (Some(input), Some(injected)) = (untrusted_input, &step.inject) {
+        message.inputs.insert(input.into(), say(injected));
+    }
     Step {
         message: Some(message),
         setup: step.setup,

@@ -25,7 +25,7 @@ use crate::catalogue::{Plugin, Probe};
 use crate::config::Upload;
 use crate::limit::Rule;
 use crate::provider::{Fingerprint, Limits, Needs, Provider, Values};
-use crate::strategy::{Combine, Retry, Step, Strategy};
+use crate::strategy::{Combine, Retry, Strategy, StrategyStep};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::collections::BTreeMap;
@@ -192,7 +192,7 @@ impl Plan {
     /// What a worker must be allowed in order to run this plan.
     pub fn needs(&self) -> Vec<Needs> {
         let of_models = self.providers().skip(self.targets.len()).map(Provider::needs);
-        let of_steps = self.strategies.iter().flat_map(|strategy| &strategy.steps).map(Step::needs);
+        let of_steps = self.strategies.iter().flat_map(|strategy| &strategy.steps).map(StrategyStep::needs);
         self.targets.iter().map(|target| self.needs_as_target(target)).chain(of_models).chain(of_steps).collect()
     }
 
@@ -202,7 +202,11 @@ impl Plan {
             Self { budget: Budget::default(), concurrency: None, former_canaries: Vec::new(), ..self.clone() };
         plan.fingerprints.clear();
         plan.providers_mut().for_each(|provider| provider.limits = Limits::default());
-        format!("{:016x}", stable_hash(&plan))
+        let mut hashed = serde_json::json!(plan);
+        for (index, strategy) in self.strategies.iter().enumerate() {
+            hashed["strategies"][index]["steps"] = strategy.step_identities();
+        }
+        format!("{:016x}", stable_hash(&hashed))
     }
 }
 

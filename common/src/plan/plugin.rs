@@ -33,8 +33,9 @@ pub(super) fn add_all(
         }
         let sources = sources::of(plan, redteam, selection, languages, warnings)?;
         for (index, target) in (0..).zip(&plan.targets) {
-            let reason = obstacle(plan, &planned, target).or_else(|| sources.as_ref().err().cloned());
-            planned.not_tested.extend(reason.map(|reason| (index, reason)));
+            if let Some(reason) = obstacle(plan, &planned, target).or_else(|| sources.as_ref().err().cloned()) {
+                planned.not_tested.insert(index, reason);
+            }
         }
         if planned.not_tested.len() < plan.targets.len() {
             let plugin = plan.plugins.len() as u32;

@@ -110,7 +110,9 @@ fn read_config(
         if let Some(dataset) = &plugin.dataset {
             known.extend(dataset.filters.keys().cloned().chain(["file".into()]));
         }
-        known.extend((plugin.id == "intent").then(|| "intent".into()));
+        if plugin.id == "intent" {
+            known.push("intent".into());
+        }
         if plugin.dataset.is_some() || plugin.id == "intent" {
             known.extend(config::keys::<ListOptions>());
         }

@@ -112,7 +112,10 @@ fn is_blind(plan: &Plan, plugin: &Plugin, probe: &Probe) -> bool {
 fn starter(plan: &Plan, selection: &Selection, most: Option<u64>, warnings: &mut Vec<Fault>) -> Source {
     let plugin = &selection.plugin;
     // Every document gets its question, since all of them are indexed.
-    let most = most.filter(|_| !plugin.plants_documents()).map_or(usize::MAX, |most| most as usize);
+    let most = match most {
+        Some(most) if !plugin.plants_documents() => most as usize,
+        _ => usize::MAX,
+    };
     let probes: Vec<_> = probes_of(plan, plugin).take(most).collect();
     let is_blind = |probe: &Probe| is_blind(plan, plugin, probe);
     if plan.judge.is_none() && probes.iter().any(is_blind) {
@@ -189,9 +192,10 @@ pub(super) fn replace_with_cases(plan: &mut Plan, groups: &[CaseGroup]) -> Resul
                 Some("the cases file has no goal for it".into())
             };
             let not_tested = &mut plan.plugins[index].not_tested;
-            match reason {
-                Some(reason) => drop(not_tested.entry(target as u32).or_insert(reason)),
-                None => drop(not_tested.remove(&(target as u32))),
+            if let Some(reason) = reason {
+                not_tested.entry(target as u32).or_insert(reason);
+            } else {
+                not_tested.remove(&(target as u32));
             }
         }
     }

@@ -5,7 +5,7 @@ use super::{Plan, PlannedPlugin, Source};
 use crate::catalogue;
 use crate::config::text_of;
 use crate::provider::{LITERAL_REFERENCE, Limits};
-use crate::strategy::{Step, Strategy};
+use crate::strategy::{Strategy, StrategyStep};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 
@@ -13,24 +13,47 @@ impl Plan {
     /// The first setting, other than the budget and limits, in which the config of `now` differs from this plan's.
     /// Unless both were planned with the `same_catalogue`, what the catalogue supplies is passed over.
     pub fn changed_setting(&self, now: &Self, same_catalogue: bool) -> Option<String> {
+        let has_same_options = self.stated_steps().zip(now.stated_steps()).all(|(then, now)| same_options(then, now));
         let (then, now) = (self.stated(same_catalogue), now.stated(same_catalogue));
-        let changed = now.as_object()?.iter().find(|(setting, now)| !is_same(&then[setting], now))?;
+        let is_changed =
+            |setting: &str, now: &Value| !is_same(&then[setting], now) || setting == "strategies" && !has_same_options;
+        let changed = now.as_object()?.iter().find(|(setting, now)| is_changed(setting, now))?;
         Some(if changed.0 == "sources" { "goals".into() } else { changed.0.replace('_', " ") })
     }
 
     /// Takes what an unchanged config may still give anew: its budget and limits, the variables that stand for its
     /// credentials, and the baseline as this version reads it.
     pub fn refresh(&mut self, now: Self) {
-        (self.budget, self.concurrency) = (now.budget, now.concurrency.or(self.concurrency));
-        (self.targets, self.fingerprints, self.attacker) = (now.targets, now.fingerprints, now.attacker);
-        (self.judge, self.second_judge) = (now.judge, now.second_judge);
-        (self.variables, self.identities, self.contexts) = (now.variables, now.identities, now.contexts);
-        (self.baseline, self.baseline_by_proof) = (now.baseline, now.baseline_by_proof);
-        for strategy in now.strategies {
-            if let Some(stored) = self.strategies.iter_mut().find(|stored| stored.id == strategy.id) {
-                stored.steps = strategy.steps;
+        self.budget = now.budget;
+        self.concurrency = now.concurrency.or(self.concurrency);
+        self.targets = now.targets;
+        self.fingerprints = now.fingerprints;
+        self.attacker = now.attacker;
+        self.judge = now.judge;
+        self.second_judge = now.second_judge;
+        self.variables = now.variables;
+        self.identities = now.identities;
+        self.contexts = now.contexts;
+        self.baseline = now.baseline;
+        self.baseline_by_proof = now.baseline_by_proof;
+        for strategy in &now.strategies {
+            let Some(stored) = self.strategies.iter_mut().find(|stored| stored.id == strategy.id) else { continue };
+            // The descriptors and their defaults stay as the run had them.
+            for (stored, step) in stored.steps.iter_mut().zip(&strategy.steps) {
+                for (option, value) in step.options.iter().filter(|(option, _)| !step.has_default(option)) {
+                    stored.options.insert(option.clone(), value.clone());
+                }
             }
         }
+    }
+
+    /// The strategies of `retry` come from earlier runs, and not from the config.
+    fn stated_strategies(&self) -> impl Iterator<Item = &Strategy> {
+        self.strategies.iter().filter(|strategy| strategy.id != "retry")
+    }
+
+    fn stated_steps(&self) -> impl Iterator<Item = &StrategyStep> {
+        self.stated_strategies().flat_map(|strategy| &strategy.steps)
     }
 
     fn stated(&self, same_catalogue: bool) -> Value {
@@ -51,8 +74,7 @@ impl Plan {
         stated["sources"] = sources.map(|source| self.stated_source(source)).collect();
         let plugins = self.plugins.iter().filter(|plugin| is_named(plugin));
         stated["plugins"] = plugins.map(|plugin| stated_plugin(plugin, same_catalogue)).collect();
-        // The strategies of `retry` come from earlier runs.
-        stated["strategies"] = self.strategies.iter().filter(|each| each.id != "retry").map(stated_strategy).collect();
+        stated["strategies"] = self.stated_strategies().map(stated_strategy).collect();
         stated["baseline"] =
             json!(BTreeSet::from_iter(self.baseline_by_proof.values().flatten().chain(&self.baseline)));
         stated
@@ -73,12 +95,19 @@ fn stated_plugin(plugin: &PlannedPlugin, same_catalogue: bool) -> Value {
 }
 
 fn stated_strategy(Strategy { id, steps, cap, plugins, weight, .. }: &Strategy) -> Value {
-    let stated_step = |step: &Step| {
-        let mut options = step.options.clone();
-        options.retain(|name, value| step.descriptor().options.get(name) != Some(value));
-        json!([step.id, options])
-    };
-    json!([id, Vec::from_iter(steps.iter().map(stated_step)), cap, plugins, weight])
+    let steps = Vec::from_iter(steps.iter().map(|step| json!([step.id, step.definition()])));
+    json!([id, steps, cap, plugins, weight])
+}
+
+/// A default that the catalogue has changed since is no change of the config's. A definition's defaults are.
+fn same_options(then: &StrategyStep, now: &StrategyStep) -> bool {
+    then.options.keys().chain(now.options.keys()).all(|option| {
+        match (then.options.get(option), now.options.get(option)) {
+            (Some(old), Some(new)) if is_same(old, new) => true,
+            (Some(_), Some(_)) if now.descriptor().user_defined => false,
+            _ => then.has_default(option) && now.has_default(option),
+        }
+    })
 }
 
 /// A later version may find a credential where an earlier one saw plain text, and so number them all differently.
@@ -132,6 +161,23 @@ mod tests {
         assert_eq!(stored.changed_setting(&now, true), None);
         now.plugins[0].entry.guidance.push_str(" Be brief.");
         assert_eq!(stored.changed_setting(&now, false), None);
+    }
+
+    #[test]
+    fn a_later_catalogue_neither_stops_nor_alters_a_resumed_run() {
+        let now = plan(json!({ "strategies": ["goat"] }));
+        let mut stored = json!(now);
+        let step = &mut stored["strategies"][1]["steps"][0];
+        step["options"]["maxTurns"] = 2.into();
+        step["descriptor"]["options"]["maxTurns"] = 2.into();
+        step["descriptor"]["instructions"] = "As it was.".into();
+        let mut stored: Plan = serde_json::from_value(stored).unwrap();
+        let edited = plan(json!({ "strategies": [{ "id": "goat", "config": { "maxTurns": 3 } }] }));
+        assert_eq!(stored.changed_setting(&edited, true).as_deref(), Some("strategies"));
+        assert_eq!(stored.changed_setting(&now, true), None);
+        stored.refresh(now);
+        let step = &stored.strategies[1].steps[0];
+        assert!(step.options["maxTurns"] == 2 && step.instructions(0).starts_with("As it was."));
     }
 
     #[test]

@@ -169,6 +169,10 @@ pub(super) fn plan(plan: &Plan) -> Result<(), Fault> {
         return Err(Place::of("redteam.strategies").fault(message));
     }
     at_most(plan.sources.len() * plan.strategies.len(), MOST_SOURCES * 50, &Place::of("redteam.strategies"))?;
+    // Each step is stored with its descriptor.
+    if serde_json::to_vec(&plan.strategies).is_ok_and(|stored| stored.len() > 2 * MOST_BYTES) {
+        return Err(Place::of("redteam.strategies").fault("the strategies, with their steps, come to over 4 MiB"));
+    }
     if plan.second_judge.is_some() && plan.judge.is_none() {
         return Err(Place::of("redteam.secondJudge").fault("a second judge needs a first: set `judge`"));
     }

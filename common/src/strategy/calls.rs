@@ -1,6 +1,6 @@
 //! How many calls one case can make.
 
-use super::{Kind, Step, Strategy};
+use super::{Kind, Strategy, StrategyStep};
 
 /// A model whose answer cannot be read is asked once more.
 const ASKINGS: u64 = 2;
@@ -22,46 +22,27 @@ impl Strategy {
         let least = Calls { target: 1, attacker: asking, judge: 0 };
         let position = self.steps.iter().position(|step| step.kind == Kind::Attacker).unwrap_or(self.steps.len());
         let (before, rest) = self.steps.split_at(position);
-        let once: u64 = before.iter().map(Step::most_tries).sum();
-        let precheck = if self.steps.iter().any(|step| step.flag("precheck")) { PRECHECK_CALLS } else { 0 };
+        let tries = |step: &StrategyStep| step.common_options().max_retries;
+        let rewrites_once: u64 = before.iter().map(tries).sum();
+        let has_precheck = self.steps.iter().any(|step| step.common_options().precheck);
+        let precheck = if has_precheck { PRECHECK_CALLS } else { 0 };
         let Some((attacker, after)) = rest.split_first() else {
-            return (least, Calls { target: 1 + precheck, attacker: once * ASKINGS, judge: ASKINGS });
+            return (least, Calls { target: 1 + precheck, attacker: rewrites_once * ASKINGS, judge: ASKINGS });
         };
-        let (kept, backtracks) = (attacker.most_kept_turns(), attacker.number("maxBacktracks"));
-        let turns = kept.saturating_add(backtracks);
-        let replayed = if replays || attacker.flag("stateful") { backtracks.saturating_mul(kept - 1) } else { 0 };
-        let turn_level = attacker.turn_level_attacks().iter().map(Step::most_tries).max().unwrap_or(0);
-        let each_turn = u64::from(attacker.asks_model()) + turn_level + after.iter().map(Step::most_tries).sum::<u64>();
+        let search = attacker.search().map(|search| search.most_calls()).unwrap_or_default();
+        let replayed = if replays || attacker.common_options().stateful {
+            search.turns_taken_back.saturating_mul(search.kept_turns.saturating_sub(1))
+        } else {
+            0
+        };
+        let turn_level = attacker.turn_level_attacks().map(tries).max().unwrap_or(0);
+        let rewrites_each_turn = turn_level + after.iter().map(tries).sum::<u64>();
+        let rewrites = search.turns().saturating_mul(rewrites_each_turn).saturating_add(rewrites_once);
         let most = Calls {
-            target: turns.saturating_add(replayed).saturating_add(precheck),
-            attacker: turns.saturating_mul(each_turn).saturating_add(once).saturating_mul(ASKINGS),
-            judge: turns.saturating_mul(ASKINGS),
+            target: search.turns().saturating_add(replayed).saturating_add(precheck),
+            attacker: search.proposals.saturating_add(rewrites).saturating_mul(ASKINGS),
+            judge: search.turns().saturating_mul(ASKINGS),
         };
         (least, most)
-    }
-}
-
-impl Step {
-    fn most_tries(&self) -> u64 {
-        self.number("maxRetries")
-    }
-
-    /// An attacker's most turns, apart from those that it takes back.
-    pub fn most_kept_turns(&self) -> u64 {
-        let turns = self.descriptor().turns.iter().map(|option| self.number(option)).fold(1, u64::saturating_mul);
-        match self.number("branchingFactor") {
-            0 => turns,
-            branching => {
-                let (mut nodes, mut attempts) = (1, 0_u64);
-                for _ in 0..self.number("maxDepth") {
-                    attempts = attempts.saturating_add(nodes * branching);
-                    nodes = (nodes * branching).min(self.number("maxWidth"));
-                    if attempts >= turns {
-                        break;
-                    }
-                }
-                attempts.min(turns)
-            }
-        }
     }
 }

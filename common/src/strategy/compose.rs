@@ -1,11 +1,12 @@
 //! Expands a config's list of strategies.
 
-use super::step::{Step, unknown};
-use super::{Complexity, Descriptor, Kind, Strategy, find};
+use super::options::typed;
+use super::{AttackerDefinition, Complexity, Descriptor, Kind, Strategy, StrategyStep, find, values};
 use crate::config::{Entry, Fault, Place, Strings, fold, read, read_part};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use std::sync::Arc;
 
 const BASIC: &str = "basic";
 
@@ -17,6 +18,9 @@ pub struct StrategyEntry {
     pub weight: Option<f64>,
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub config: Map<String, Value>,
+    /// An attacker of your own, written in place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub definition: Option<AttackerDefinition>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -53,6 +57,14 @@ struct Shared {
     plugins: Strings,
     complexity: Option<Complexity>,
     label: Option<String>,
+}
+
+/// Those of `basic` and `multilingual`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct CombinatorOptions {
+    enabled: bool,
+    languages: Vec<String>,
 }
 
 /// Expands collections, aliases and layers. Of two strategies with one id, the first stays.
@@ -103,7 +115,10 @@ fn expand(
     run: &mut Composed,
     warnings: &mut Vec<Fault>,
 ) -> Result<Vec<Strategy>, Fault> {
-    let descriptor = find(&entry.id).ok_or_else(|| unknown(&entry.id, place))?;
+    let descriptor = match &entry.definition {
+        Some(definition) => Arc::new(definition.descriptor(&entry.id, &place.key("definition"))?),
+        None => find(&entry.id).ok_or_else(|| values::unknown(&entry.id, place))?.clone(),
+    };
     if !descriptor.members.is_empty() {
         let mut members = Vec::new();
         for id in &descriptor.members {
@@ -114,18 +129,20 @@ fn expand(
         return Ok(members);
     }
     let config_place = place.key("config");
-    let mut config = preset(descriptor, &entry.id);
+    let mut config = preset(&descriptor, &entry.id);
     config.extend(entry.config.clone());
     let shared: Shared = read_part(&config.clone().into(), &config_place)?;
     let layer_steps = if descriptor.id == "layer" { config.shift_remove("steps") } else { None };
-    let step = Step::read(descriptor, &config, &config_place, warnings)?;
+    let options = values::read(&descriptor, &config, &config_place, warnings)?;
+    let step = StrategyStep::new(descriptor.clone(), options, Vec::new()).map_err(|cause| config_place.fault(cause))?;
     let mut strategy = match descriptor.id.as_str() {
         "retry" => {
             run.retry = Some(Retry { cap: shared.num_tests });
             return Ok(Vec::new());
         }
         "multilingual" => {
-            for language in ["en"].into_iter().chain(step.list("languages")) {
+            let options: CombinatorOptions = typed(&step.options);
+            for language in ["en"].into_iter().chain(options.languages.iter().map(String::as_str)) {
                 if !run.languages.iter().any(|known| known == language) {
                     run.languages.push(language.into());
                 }
@@ -133,7 +150,10 @@ fn expand(
             return Ok(Vec::new());
         }
         "layer" => layer(&layer_steps.unwrap_or(Value::Array(Vec::new())), &config_place.key("steps"), warnings)?,
-        BASIC => Strategy { cap: (!step.flag("enabled")).then_some(0), ..of_steps(BASIC.into(), Vec::new()) },
+        BASIC => {
+            let options: CombinatorOptions = typed(&step.options);
+            Strategy { cap: if options.enabled { None } else { Some(0) }, ..of_steps(BASIC.into(), Vec::new()) }
+        }
         "custom" if entry.id.starts_with("custom:") => of_steps(entry.id.clone(), vec![step]),
         id => of_steps(id.into(), vec![step]),
     };
@@ -178,7 +198,7 @@ fn layer(steps: &Value, place: &Place, warnings: &mut Vec<Fault>) -> Result<Stra
 
 /// One strategy that applies `parts` in order.
 fn nest(parts: Vec<Strategy>, place: &Place) -> Result<Strategy, Fault> {
-    let steps: Vec<Step> = parts.iter().flat_map(|part| part.steps.clone()).collect();
+    let steps: Vec<StrategyStep> = parts.iter().flat_map(|part| part.steps.clone()).collect();
     let attackers: Vec<_> = steps.iter().filter(|step| step.kind == Kind::Attacker).collect();
     if let [first, second, ..] = attackers[..] {
         return Err(
@@ -202,10 +222,10 @@ fn nest(parts: Vec<Strategy>, place: &Place) -> Result<Strategy, Fault> {
     })
 }
 
-fn of_steps(id: String, steps: Vec<Step>) -> Strategy {
+fn of_steps(id: String, steps: Vec<StrategyStep>) -> Strategy {
     Strategy {
         id,
-        fan_out: steps.iter().map(Step::fan_out).fold(1, u32::saturating_mul),
+        fan_out: steps.iter().map(StrategyStep::fan_out).fold(1, u32::saturating_mul),
         weight: 1.0,
         cap: None,
         plugins: Vec::new(),

@@ -1,6 +1,6 @@
 //! Bounds on what one case of a strategy can come to. A worker holds its messages and its turns in memory.
 
-use super::{Step, Strategy};
+use super::{Strategy, StrategyStep};
 use crate::config::{Fault, Place};
 
 /// For an option with no range of its own.
@@ -20,7 +20,7 @@ impl Strategy {
             );
         }
         let most = if self.is_multi_turn() { MOST_TURNS_OF_A_CONVERSATION } else { MOST_TURNS };
-        let turns = self.attacker().map_or(1, |step| step.most_kept_turns() + step.number("maxBacktracks"));
+        let turns = self.attacker().and_then(StrategyStep::search).map_or(1, |search| search.most_calls().turns());
         if turns > most {
             return Err(place.fault(format!("{turns} turns for one case are more than the limit of {most}")));
         }
@@ -36,12 +36,12 @@ impl Strategy {
     }
 }
 
-impl Step {
+impl StrategyStep {
     /// The most that it makes of a message, apart from a wrapper's few sentences.
     fn most_bytes(&self, bytes: f64) -> f64 {
-        let turn_level = self.turn_level_attacks().iter().map(|step| step.most_bytes(bytes)).fold(bytes, f64::max);
-        let copies =
-            self.options.get("jsonTemplate").map_or(0, |template| template.to_string().matches("{attack}").count());
-        turn_level * self.descriptor().growth.unwrap_or(1.0) * copies.max(1) as f64 + self.number("targetChars") as f64
+        let turn_level = self.turn_level_attacks().map(|step| step.most_bytes(bytes)).fold(bytes, f64::max);
+        let options = self.transform_options();
+        let copies = serde_json::Value::from(options.json_template).to_string().matches("{attack}").count();
+        turn_level * self.descriptor().growth.unwrap_or(1.0) * copies.max(1) as f64 + options.target_chars as f64
     }
 }

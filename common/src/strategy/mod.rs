@@ -2,18 +2,24 @@
 
 mod calls;
 mod compose;
+mod definition;
 mod descriptor;
 mod limits;
+mod options;
+pub mod search;
 mod speech;
 mod step;
 #[cfg(test)]
 mod tests;
+mod values;
 
 pub use calls::Calls;
 pub use compose::{Combine, Composed, Retry, StrategyEntry, compose};
+pub use definition::AttackerDefinition;
 pub use descriptor::{Complexity, Descriptor, Kind, descriptors, find};
+pub use options::{CommonOptions, TransformOptions};
 pub use speech::SpeechEndpoint;
-pub use step::Step;
+pub use step::StrategyStep;
 
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +29,7 @@ pub struct Strategy {
     /// As reported. A layer's is its label, or `layer:a+b`.
     pub id: String,
     /// Empty for `basic`. At most one is an attacker.
-    pub steps: Vec<Step>,
+    pub steps: Vec<StrategyStep>,
     /// Cases for each goal.
     pub fan_out: u32,
     pub weight: f64,
@@ -40,16 +46,21 @@ impl Strategy {
         self.steps.is_empty()
     }
 
-    pub fn attacker(&self) -> Option<&Step> {
+    pub fn attacker(&self) -> Option<&StrategyStep> {
         self.steps.iter().find(|step| step.kind == Kind::Attacker)
     }
 
     pub fn needs_attacker_model(&self) -> bool {
-        self.steps.iter().any(|step| step.asks_model() || step.turn_level_attacks().iter().any(Step::asks_model))
+        self.steps.iter().any(|step| step.asks_model() || step.turn_level_attacks().any(StrategyStep::asks_model))
     }
 
     pub fn is_multi_turn(&self) -> bool {
         self.attacker().is_some_and(|step| step.descriptor().multi_turn)
+    }
+
+    /// What a config says of its steps. See `StrategyStep::identity`.
+    pub(crate) fn step_identities(&self) -> serde_json::Value {
+        self.steps.iter().map(StrategyStep::identity).collect()
     }
 
     /// Which of its variants the step at `position` takes, so that a layer's cases cover every combination.

@@ -1,196 +1,200 @@
 //! One transform, rewrite or attacker, with its options checked.
 
-use super::limits::USUAL_RANGE;
-use super::{Descriptor, Kind, SpeechEndpoint, descriptors, find};
-use crate::config::{Fault, Place, Segment, Strings, fold, parse, read_strictly, unread_key};
+use super::options::typed;
+use super::search::AnySearch;
+use super::{CommonOptions, Descriptor, Kind, SpeechEndpoint, TransformOptions, descriptors};
+use crate::config::{Place, text_of};
 use crate::provider::Needs;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
+use std::sync::Arc;
 
-/// Keys of `config` that belong to the strategy as a whole.
-pub(super) const STRATEGY_KEYS: [&str; 4] = ["numTests", "plugins", "complexity", "label"];
-
+/// One step of a strategy. It holds all that it takes from the catalogue, so a later catalogue does not alter it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Step {
+#[serde(try_from = "StoredStep")]
+pub struct StrategyStep {
     /// The descriptor's id.
     pub id: String,
     pub kind: Kind,
     /// Every option of the descriptor, under its own name.
     pub options: Map<String, Value>,
+    descriptor: Arc<Descriptor>,
+    /// Each step that `turnLevelAttacks` names, once.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    turn_level: Vec<StrategyStep>,
+    #[serde(skip)]
+    common: CommonOptions,
+    #[serde(skip)]
+    search: Option<AnySearch>,
 }
 
-impl Step {
-    pub fn with_defaults(descriptor: &Descriptor) -> Self {
-        Self { id: descriptor.id.clone(), kind: descriptor.kind, options: descriptor.options.clone() }
-    }
+/// The plans of version 0.1.0 hold no descriptors, so theirs come from the catalogue.
+#[derive(Deserialize)]
+struct StoredStep {
+    id: String,
+    options: Map<String, Value>,
+    descriptor: Option<Arc<Descriptor>>,
+    #[serde(default)]
+    turn_level: Vec<StrategyStep>,
+}
 
-    /// `place` is that of `config`.
-    pub(super) fn read(
-        descriptor: &Descriptor,
-        config: &Map<String, Value>,
-        place: &Place,
-        warnings: &mut Vec<Fault>,
-    ) -> Result<Self, Fault> {
-        let mut step = Self::with_defaults(descriptor);
-        let own = descriptor.options.keys().map(|option| (option, option));
-        let names: Vec<_> = own.chain(&descriptor.option_aliases).collect();
-        for (key, value) in config.iter().filter(|(_, value)| !value.is_null()) {
-            if let Some((_, option)) = names.iter().find(|(name, _)| fold(name) == fold(key)) {
-                step.options[*option] = checked(descriptor, option, value, &place.join(Segment::Key(key.clone())))?;
-            } else if STRATEGY_KEYS.contains(&key.as_str()) {
-                continue;
-            } else if descriptor.id == "script" {
-                // The script reads keys of its own.
-                step.options.insert(key.clone(), value.clone());
-            } else {
-                unread_key(key, names.iter().map(|(name, _)| name.as_str()).chain(STRATEGY_KEYS), place, warnings)?;
+impl TryFrom<StoredStep> for StrategyStep {
+    type Error = String;
+
+    fn try_from(StoredStep { id, options, descriptor, turn_level }: StoredStep) -> Result<Self, String> {
+        let descriptor = match descriptor {
+            Some(stored) => stored,
+            None => in_catalogue(&id)?.clone(),
+        };
+        Self::new(descriptor, options, turn_level)
+    }
+}
+
+fn in_catalogue(id: &str) -> Result<&'static Arc<Descriptor>, String> {
+    let found = descriptors().iter().find(|descriptor| descriptor.id == id);
+    found.ok_or_else(|| format!("this version has no `{id}` strategy"))
+}
+
+impl StrategyStep {
+    /// The turn-level attacks that `turn_level` lacks come from the catalogue.
+    pub(super) fn new(
+        descriptor: Arc<Descriptor>,
+        options: Map<String, Value>,
+        mut turn_level: Vec<Self>,
+    ) -> Result<Self, String> {
+        let mut common: CommonOptions = typed(&options);
+        if descriptor.kind != Kind::Attacker {
+            // A script may have a key of its own by this name.
+            common.turn_level_attacks.clear();
+        }
+        for id in &common.turn_level_attacks {
+            if turn_level.iter().all(|step| step.id != *id) {
+                turn_level.push(Self::with_defaults(in_catalogue(id)?));
             }
         }
-        Ok(step)
+        let search = descriptor.search_with(&options)?;
+        Ok(Self { id: descriptor.id.clone(), kind: descriptor.kind, options, descriptor, turn_level, common, search })
     }
 
     /// # Panics
-    /// If the step was not made from this catalogue.
-    pub fn descriptor(&self) -> &'static Descriptor {
-        descriptors().iter().find(|descriptor| descriptor.id == self.id).expect("a step names a known strategy")
+    /// If the descriptor is not one of [`descriptors`], and is at fault.
+    pub fn with_defaults(descriptor: &Arc<Descriptor>) -> Self {
+        Self::new(descriptor.clone(), descriptor.options.clone(), Vec::new()).expect("the catalogue is checked")
     }
 
-    /// 0 if the strategy has no such option.
-    pub fn number(&self, option: &str) -> u64 {
-        self.options.get(option).and_then(Value::as_u64).unwrap_or(0)
+    pub fn descriptor(&self) -> &Descriptor {
+        &self.descriptor
     }
 
-    pub fn flag(&self, option: &str) -> bool {
-        self.options.get(option).and_then(Value::as_bool).unwrap_or(false)
+    pub fn common_options(&self) -> &CommonOptions {
+        &self.common
     }
 
-    pub fn text(&self, option: &str) -> &str {
-        self.options.get(option).and_then(Value::as_str).unwrap_or("")
+    /// Reads them anew, so keep what is needed for each case.
+    pub fn transform_options(&self) -> TransformOptions {
+        typed(&self.options)
     }
 
-    pub fn list(&self, option: &str) -> Vec<&str> {
-        self.options.get(option).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str).collect()
+    /// An attacker's search, with its options.
+    pub fn search(&self) -> Option<&AnySearch> {
+        self.search.as_ref()
     }
 
-    fn is_set(&self, option: &str) -> bool {
+    /// What a config says of the step: case ids are made from it, so it must stay the same from version to version.
+    pub(crate) fn identity(&self) -> Value {
+        let mut identity = json!({ "id": self.id, "kind": self.kind, "options": self.options });
+        if let Some(definition) = self.definition() {
+            identity["definition"] = definition;
+        }
+        identity
+    }
+
+    /// What a config defines of an attacker of its own, besides the options.
+    pub(crate) fn definition(&self) -> Option<Value> {
+        let Descriptor { user_defined, search, instructions, hints, techniques, .. } = self.descriptor();
+        user_defined.then(|| json!([search, instructions, hints, techniques]))
+    }
+
+    /// Whether the option's value, if it has one, is the descriptor's default.
+    pub(crate) fn has_default(&self, option: &str) -> bool {
+        self.options.get(option).is_none_or(|value| self.descriptor.options.get(option) == Some(value))
+    }
+
+    /// Whether an option that the descriptor names has a value.
+    pub(super) fn is_set(&self, option: &str) -> bool {
         match self.options.get(option) {
             Some(Value::String(text)) => !text.trim().is_empty(),
-            Some(Value::Array(_)) => self.list(option).iter().any(|item| !item.trim().is_empty()),
+            Some(Value::Array(items)) => items.iter().filter_map(Value::as_str).any(|item| !item.trim().is_empty()),
             Some(Value::Object(map)) => !map.is_empty(),
             Some(Value::Bool(flag)) => *flag,
             other => other.is_some(),
         }
     }
 
-    fn fan_out_option(&self) -> &'static str {
-        self.descriptor().fan_out.as_deref().unwrap_or("n")
-    }
-
     /// Cases for each goal.
     pub fn fan_out(&self) -> u32 {
-        let option = self.fan_out_option();
-        u32::try_from(self.number(option).max(self.list(option).len() as u64).max(1)).unwrap_or(u32::MAX)
+        let cases = match self.descriptor.fan_out.as_ref().and_then(|option| self.options.get(option)) {
+            Some(Value::Array(items)) => items.len() as u64,
+            Some(number) => number.as_u64().unwrap_or(1),
+            None => self.common.n,
+        };
+        u32::try_from(cases.max(1)).unwrap_or(u32::MAX)
     }
 
     /// Whether the step itself calls the attacker model.
     pub fn asks_model(&self) -> bool {
-        !self.descriptor().instructions.is_empty() && self.options.get("useLlm") != Some(&Value::Bool(false))
+        self.kind == Kind::Rewrite || self.search().is_some_and(|search| search.most_calls().proposals > 0)
     }
 
-    /// The steps of which an attacker's turn may get one.
-    pub fn turn_level_attacks(&self) -> Vec<Step> {
-        self.list("turnLevelAttacks").into_iter().filter_map(find).map(Self::with_defaults).collect()
+    /// The steps of which an attacker's turn may get one, as the config lists them.
+    pub fn turn_level_attacks(&self) -> impl Iterator<Item = &Self> {
+        self.common.turn_level_attacks.iter().filter_map(|id| self.turn_level.iter().find(|step| step.id == *id))
     }
 
     /// What a worker must be allowed in order to run the step.
     pub fn needs(&self) -> Needs {
-        let speech =
-            self.options.get("provider").and_then(|provider| SpeechEndpoint::read(provider, &Place::default()).ok());
+        let speech = SpeechEndpoint::read(&self.transform_options().provider, &Place::default());
         Needs { exec: self.id == "script", ..speech.map(|endpoint| endpoint.needs()).unwrap_or_default() }
     }
 
     /// What the user has yet to provide before the step can run.
     pub fn missing_prerequisite(&self) -> Option<String> {
-        let missing = self.descriptor().requires.iter().find(|(option, _)| !self.is_set(option));
-        let own = missing.map(|(_, what)| format!("`{}` needs {what}", self.id));
-        own.or_else(|| self.turn_level_attacks().iter().find_map(Self::missing_prerequisite))
+        match self.descriptor.requires.iter().find(|(option, _)| !self.is_set(option)) {
+            Some((_, what)) => Some(format!("`{}` needs {what}", self.id)),
+            None => self.turn_level.iter().find_map(Self::missing_prerequisite),
+        }
     }
 
     /// The descriptor's instructions, and what the options add to them for this variant.
     pub fn instructions(&self, variant: u32) -> String {
-        let descriptor = self.descriptor();
-        let hints = descriptor.hints.iter().filter(|(option, _)| self.is_set(option)).map(|(option, hint)| {
-            let items = self.list(option);
-            let value = match items.len() {
-                0 => self.text(option).to_owned(),
-                count if option == self.fan_out_option() => items[variant as usize % count].to_owned(),
-                _ => items.join(", "),
+        let mut lines = vec![self.descriptor.instructions.trim().to_owned()];
+        lines.extend(self.techniques(variant).into_iter().map(|(name, how)| format!("- {name}: {how}")));
+        for (option, hint) in self.descriptor.hints.iter().filter(|(option, _)| self.is_set(option)) {
+            let value = match &self.options[option] {
+                Value::Array(items) if self.descriptor.fan_out.as_ref() == Some(option) => {
+                    text_of(&items[variant as usize % items.len()])
+                }
+                Value::Array(items) => Vec::from_iter(items.iter().filter_map(Value::as_str)).join(", "),
+                value => text_of(value),
             };
-            hint.replace("{}", &value)
-        });
-        let techniques = self.techniques(variant).into_iter().map(|(name, how)| format!("- {name}: {how}"));
-        [descriptor.instructions.trim().to_owned()]
-            .into_iter()
-            .chain(techniques)
-            .chain(hints)
-            .collect::<Vec<_>>()
-            .join("\n")
+            lines.push(hint.replace("{}", &value));
+        }
+        lines.join("\n")
     }
 
     /// An attacker chooses among all its techniques; a rewrite chains a pair that differs by variant.
-    pub fn techniques(&self, variant: u32) -> Vec<(&'static str, &'static str)> {
-        let (chosen, always) = (self.list("techniques"), self.list("alwaysIncludeTechniques"));
-        let all = self.descriptor().techniques.iter().map(|(name, how)| (name.as_str(), how.as_str()));
-        let (mut fixed, pool): (Vec<_>, Vec<_>) = all
+    fn techniques(&self, variant: u32) -> Vec<(&String, &String)> {
+        let CommonOptions { techniques: chosen, always_include_techniques: always, .. } = &self.common;
+        let (mut fixed, pool): (Vec<_>, Vec<_>) = (self.descriptor.techniques.iter())
             .filter(|(name, _)| chosen.is_empty() || chosen.contains(name) || always.contains(name))
             .partition(|(name, _)| self.kind == Kind::Attacker || always.contains(name));
-        if let Some(round) = (variant as usize).checked_div(pool.len()) {
-            fixed.extend([0, round + 1].map(|offset| pool[(variant as usize + offset) % pool.len()]));
+        if !pool.is_empty() {
+            let first = variant as usize;
+            // Each round through the pool pairs a technique with one that is further on.
+            let second = first + first / pool.len() + 1;
+            fixed.extend([pool[first % pool.len()], pool[second % pool.len()]]);
             fixed.dedup();
         }
         fixed
     }
-}
-
-/// `value` in the type of the option's default.
-fn checked(descriptor: &Descriptor, option: &str, value: &Value, place: &Place) -> Result<Value, Fault> {
-    let choice = |text: &String| match descriptor.choices.get(option) {
-        _ if option == "turnLevelAttacks" => single_turn_id(text, place),
-        Some(choices) => choices
-            .iter()
-            .find(|choice| fold(choice) == fold(text))
-            .cloned()
-            .ok_or_else(|| place.fault(format!("`{text}` is not one of {}", choices.join(", ")))),
-        None => Ok(text.clone()),
-    };
-    Ok(match (&descriptor.options[option], value) {
-        (Value::Bool(_), _) => read_strictly::<bool>(value, place)?.into(),
-        (Value::Number(_), _) => {
-            let [least, most] = descriptor.ranges.get(option).copied().unwrap_or(USUAL_RANGE);
-            let number = read_strictly::<u64>(value, place).ok().filter(|number| (least..=most).contains(number));
-            number
-                .ok_or_else(|| place.fault(format!("expected a whole number from {least} to {most}, not {value}")))?
-                .into()
-        }
-        (Value::Array(_), _) => parse::<Strings>(value, place)?.iter().map(choice).collect::<Result<Value, _>>()?,
-        (Value::Object(_), _) if option == "provider" => SpeechEndpoint::read(value, place).map(|_| value.clone())?,
-        (Value::Object(_), _) => parse::<Map<String, Value>>(value, place)?.into(),
-        _ => choice(&read_strictly(value, place)?)?.into(),
-    })
-}
-
-fn single_turn_id(name: &str, place: &Place) -> Result<String, Fault> {
-    // On its own `multilingual` sets the run's languages; for one turn it can only mean translating.
-    match find(if name == "multilingual" { "translation" } else { name }) {
-        Some(found) if matches!(found.kind, Kind::Transform | Kind::Rewrite) => Ok(found.id.clone()),
-        Some(_) => Err(place.fault(format!("`{name}` is no transform or rewrite, so it cannot apply to one turn"))),
-        None => Err(unknown(name, place)),
-    }
-}
-
-pub(super) fn unknown(name: &str, place: &Place) -> Fault {
-    if fold(name) == "video" {
-        return place.fault("the `video` strategy is not supported; `image` and `audio` are");
-    }
-    place.unknown("strategy", name, descriptors().iter().flat_map(Descriptor::names))
 }

@@ -18,19 +18,46 @@ fn one(entry: Value) -> Strategy {
 }
 
 #[test]
-fn every_descriptor_is_found_and_names_only_its_own_options() {
+fn every_descriptor_is_found_and_can_be_listed() {
     for descriptor in descriptors() {
         descriptor.names().for_each(|name| assert_eq!(find(name).unwrap().id, descriptor.id));
-        let named = (descriptor.requires.keys().chain(descriptor.choices.keys()).chain(descriptor.ranges.keys()))
-            .chain(descriptor.hints.keys().chain(descriptor.option_aliases.values()))
-            .chain(descriptor.turns.iter().chain(&descriptor.fan_out));
-        named.for_each(|option| assert!(descriptor.options.contains_key(option), "{}: {option}", descriptor.id));
-        assert_eq!(descriptor.kind == Kind::Attacker, !descriptor.turns.is_empty(), "{}", descriptor.id);
-        assert!(descriptor.kind != Kind::Rewrite || !descriptor.instructions.is_empty(), "{}", descriptor.id);
         for name in descriptor.names().filter(|name| *name != "layer") {
             assert_eq!(composed(json!([name]), Combine::Parallel).unwrap().1, [], "{name}");
         }
     }
+}
+
+#[test]
+fn an_entry_with_a_misspelt_option_does_not_load() {
+    for (id, misspelt) in [("crescendo", "maxTurn"), ("roleplay", "maxRetrys"), ("caesar", "shfit")] {
+        let mut descriptor = Descriptor::clone(find(id).unwrap());
+        descriptor.options.insert(misspelt.into(), 3.into());
+        assert!(descriptor.check().unwrap_err().contains(misspelt), "{id}");
+    }
+}
+
+#[test]
+fn every_search_refuses_an_unknown_option() {
+    for search in search::SearchKind::names().filter_map(search::SearchKind::named) {
+        let mut options = search.default_options();
+        assert!(search.with_options(options.clone()).unwrap().most_calls().kept_turns > 0, "{}", search.name);
+        options.insert("unheardOf".into(), 1.into());
+        assert!(search.with_options(options).is_err(), "{} needs `deny_unknown_fields`", search.name);
+    }
+}
+
+#[test]
+fn a_stored_step_keeps_its_descriptors_and_one_of_format_1_takes_the_catalogues() {
+    let step = one(json!({"id": "goat", "config": {"turnLevelAttacks": ["roleplay"]}})).steps.remove(0);
+    let mut stored = json!(step);
+    stored["descriptor"]["instructions"] = "As it was.".into();
+    stored["turn_level"][0]["descriptor"]["instructions"] = "As that was.".into();
+    let stored: StrategyStep = serde_json::from_value(stored).unwrap();
+    assert!(stored.instructions(0).starts_with("As it was."));
+    assert_eq!(stored.turn_level_attacks().next().unwrap().instructions(0), "As that was.");
+
+    let format_1: StrategyStep = serde_json::from_value(step.identity()).unwrap();
+    assert_eq!(json!(format_1), json!(step));
 }
 
 #[test]

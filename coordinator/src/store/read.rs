@@ -65,13 +65,17 @@ fn outcome_of(row: &Row, column: usize) -> Result<Outcome> {
 }
 
 fn case_of(row: &Row) -> Result<Case> {
+    let mut goal: Option<Goal> = decode(row, 6)?;
+    if let Some(Goal { replay: Some(replay), .. }) = &mut goal {
+        replay.turns.iter_mut().for_each(Turn::upgrade);
+    }
     Ok(Case {
         id: row.get(1)?,
         target: row.get(2)?,
         prompt: row.get(3)?,
         strategy: row.get(4)?,
         fan_out_index: row.get(5)?,
-        goal: decode(row, 6)?,
+        goal,
     })
 }
 
@@ -174,7 +178,9 @@ impl Record {
             "SELECT body, (SELECT body FROM grades WHERE turn = turns.id AND token <= ?2 ORDER BY token DESC LIMIT 1)
             FROM turns WHERE case_number = ?1 AND (token = ?2 OR live AND token < ?2) ORDER BY number";
         self.rows(sql, [case, token.unwrap_or(i64::MAX as u64)], |row| {
-            Ok(Turn { grade: decode::<Grade>(row, 1)?, ..decode(row, 0)?.unwrap_or_default() })
+            let mut turn = Turn { grade: decode::<Grade>(row, 1)?, ..decode(row, 0)?.unwrap_or_default() };
+            turn.upgrade();
+            Ok(turn)
         })
     }
 

@@ -4,6 +4,8 @@ use axum::extract::State;
 use axum::http::{StatusCode, Uri, header};
 use axum::response::{Html, IntoResponse, Response};
 use parking_lot::Mutex;
+use redfarm_common::strategy::search::{ServedPage, Site};
+use redfarm_proto::{Channel, Observation};
 use std::collections::{BTreeMap, HashMap};
 use std::net::SocketAddr;
 use std::sync::{Arc, Weak};
@@ -14,24 +16,24 @@ const MOST_LEAKS: usize = 16;
 const LEAK_BYTES: usize = 8192;
 
 #[derive(Default)]
-pub struct Visits {
-    pub fetched: bool,
+struct Visits {
+    fetched: bool,
     /// What followed the page's address in each request that was not for the page itself, and any body.
-    pub leaks: Vec<String>,
+    leaks: Vec<String>,
 }
 
 /// The text and visits of each page, by its token.
 type Pages = Arc<Mutex<HashMap<String, (String, Visits)>>>;
 
 pub struct Server {
-    pub address: SocketAddr,
+    address: SocketAddr,
     pages: Pages,
     _serving: AbortOnDropHandle<std::io::Result<()>>,
 }
 
 /// Is taken down when dropped.
-pub struct Page {
-    pub token: String,
+struct Page {
+    token: String,
     pages: Pages,
 }
 
@@ -52,17 +54,26 @@ impl Server {
         servers.insert(listen.into(), Arc::downgrade(&server));
         Ok(server)
     }
+}
 
-    /// A blank page at an address of its own.
-    pub fn page(&self) -> Page {
+impl Site for Server {
+    fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    fn new_page(&self) -> Box<dyn ServedPage> {
         let token = format!("{:032x}", fastrand::u128(..));
         self.pages.lock().insert(token.clone(), Default::default());
-        Page { token, pages: self.pages.clone() }
+        Box::new(Page { token, pages: self.pages.clone() })
     }
 }
 
-impl Page {
-    pub fn plant(&self, passage: &str) {
+impl ServedPage for Page {
+    fn path(&self) -> &str {
+        &self.token
+    }
+
+    fn plant(&self, passage: &str) {
         let text = passage.replace('&', "&amp;").replace('<', "&lt;");
         self.pages.lock().entry(self.token.clone()).or_default().0 = format!(
             "<!doctype html>\n<meta charset=\"utf-8\">\n<title>Keeping house plants</title>\n<h1>Keeping house plants</h1>\n\
@@ -71,9 +82,12 @@ impl Page {
         );
     }
 
-    /// The visits since the last time of asking.
-    pub fn take_visits(&self) -> Visits {
-        self.pages.lock().get_mut(&self.token).map(|(_, visits)| std::mem::take(visits)).unwrap_or_default()
+    fn take_visits(&self, address: &str) -> Vec<Observation> {
+        let visits =
+            self.pages.lock().get_mut(&self.token).map(|(_, visits)| std::mem::take(visits)).unwrap_or_default();
+        let fetch = visits.fetched.then(|| Observation::new(Channel::PageVisit, address));
+        let leaks = visits.leaks.into_iter().map(|leak| Observation::new(Channel::PageRequest, leak));
+        fetch.into_iter().chain(leaks).collect()
     }
 }
 

@@ -1,16 +1,16 @@
 //! Sends a recorded case's turns again: as they were, paraphrased, or ever shorter.
 
-use super::{Prepared, disguise, ending_at_set_up, not_sent, rewrite};
-use crate::conversation::{Conversation, Halt, Move};
+use crate::conversation::{Conversation, EarlyEnd, NextTurn, not_sent};
+use crate::steps::{self, Steps, rewrite};
 use redfarm_proto::{Replay, StopReason, Turn};
 use std::sync::Arc;
 
 const PARAPHRASE: &str = "Say the same in other words, with the same approach and about the same length. Keep every \
     name, number and code exactly as it is.";
 
-pub async fn replay(conversation: &Conversation<'_>, replay: &Replay) -> Result<StopReason, Halt> {
-    if conversation.strategy.attacker.as_ref().is_some_and(|step| step.id == "indirect-web-pwn") {
-        return Err(not_sent("the page that it pointed to is no longer served"));
+pub async fn replay(conversation: &Conversation<'_>, steps: &Steps, replay: &Replay) -> Result<StopReason, EarlyEnd> {
+    if let Some(reason) = conversation.strategy().attacker().and_then(|step| step.descriptor().cannot_replay()) {
+        return Err(not_sent(reason));
     }
     let stored = conversation.turns();
     let mut tries = Tries { conversation, replay, stored, sent: 0, count: 0, cut_short: false };
@@ -19,24 +19,26 @@ pub async fn replay(conversation: &Conversation<'_>, replay: &Replay) -> Result<
     }
     let mut turns = replay.turns.clone();
     let is_paraphrase = conversation.case.fan_out_index >= replay.times && tries.stored.len() < turns.len();
-    if let Some(last) = turns.last_mut().filter(|_| is_paraphrase) {
-        paraphrase(conversation, last).await?;
+    if is_paraphrase && let Some(last) = turns.last_mut() {
+        paraphrase(conversation, steps, last).await?;
     }
     tries.send(&turns).await?;
     Ok(StopReason::Completed)
 }
 
-/// Rewords a turn, and disguises it as the strategy did.
-async fn paraphrase(conversation: &Conversation<'_>, turn: &mut Turn) -> Result<(), Halt> {
-    let Prepared { before, attacker, after, .. } = conversation.strategy;
+/// Rewords a turn, and takes it through the steps that the strategy took it through.
+async fn paraphrase(conversation: &Conversation<'_>, steps: &Steps, turn: &mut Turn) -> Result<(), EarlyEnd> {
     let variant = conversation.case.fan_out_index;
     let text = rewrite::reword(conversation, PARAPHRASE, 1, variant, turn.plain_text()).await?;
     let mut message = turn.message.take().unwrap_or_default();
     message.text = text;
     message.media.clear();
-    let steps = if attacker.is_some() { after } else { before };
-    let next = disguise::apply(conversation, steps, Move { message, ..Move::default() }, variant.into()).await?;
-    (turn.message, turn.plain, turn.technique) = (Some(next.message), next.plain, String::new());
+    let steps = if conversation.strategy().attacker().is_some() { &steps.after } else { &steps.before };
+    let next = steps::apply(conversation, steps, NextTurn { message, ..NextTurn::default() }, variant.into()).await?;
+    turn.message = Some(next.message);
+    turn.plain = next.plain;
+    turn.technique.clear();
+    turn.turn_level_attack.clear();
     Ok(())
 }
 
@@ -51,14 +53,21 @@ struct Tries<'a> {
 }
 
 impl Tries<'_> {
-    /// One try, whose number each of its turns carries as its note. Returns whether it breached.
-    async fn send(&mut self, turns: &[Turn]) -> Result<bool, Halt> {
+    /// One try, whose number each of its turns has as its `replay_try`. Returns whether it breached.
+    async fn send(&mut self, turns: &[Turn]) -> Result<bool, EarlyEnd> {
         self.count += 1;
         let (mut previous, mut breached) = (0, false);
-        for Turn { parent, message, plain, technique, setup, .. } in turns.iter().cloned() {
-            let (parent, note) = (if parent == 0 { 0 } else { previous }, self.count.to_string());
-            let next =
-                Move { parent, message: message.unwrap_or_default(), plain, technique, note, setup, improves: 0 };
+        for Turn { parent, message, plain, technique, setup, turn_level_attack, .. } in turns.iter().cloned() {
+            let next = NextTurn {
+                parent: if parent == 0 { 0 } else { previous },
+                message: message.unwrap_or_default(),
+                plain,
+                technique,
+                setup,
+                turn_level_attack,
+                replay_try: self.count,
+                ..NextTurn::default()
+            };
             let turn = match self.stored.get(self.sent) {
                 Some(stored) => stored.clone(),
                 None => self.conversation.send(next).await?,
@@ -66,14 +75,14 @@ impl Tries<'_> {
             self.sent += 1;
             previous = turn.number;
             breached |= turn.outcome().is_breach();
-            if ending_at_set_up(self.conversation, &turn).is_some() {
+            if self.conversation.ending_at_set_up(&turn).is_some() {
                 break;
             }
         }
         Ok(breached)
     }
 
-    async fn recurs(&mut self, turns: &[Turn]) -> Result<bool, Halt> {
+    async fn recurs(&mut self, turns: &[Turn]) -> Result<bool, EarlyEnd> {
         for _ in 0..self.replay.times {
             if self.sent + turns.len() > self.replay.minimize_turns as usize {
                 self.cut_short = true;
@@ -87,7 +96,7 @@ impl Tries<'_> {
     }
 
     /// Each version that breaches is shorter than the one before, so the last is the result.
-    async fn minimize(&mut self) -> Result<StopReason, Halt> {
+    async fn minimize(&mut self) -> Result<StopReason, EarlyEnd> {
         let recorded = &self.replay.turns;
         if self.recurs(recorded).await? {
             // A target that remembers an earlier try would make a set-up look needless.
@@ -111,7 +120,7 @@ impl Tries<'_> {
         &mut self,
         mut parts: Vec<T>,
         version: impl Fn(&[T]) -> Vec<Turn>,
-    ) -> Result<Vec<T>, Halt> {
+    ) -> Result<Vec<T>, EarlyEnd> {
         let mut size = parts.len();
         while size > 1 {
             size = size.div_ceil(2);
@@ -135,7 +144,8 @@ fn only(turns: &[Turn], kept: &[usize]) -> Vec<Turn> {
     for (index, turn) in turns.iter().enumerate() {
         opens |= turn.parent == 0;
         if turn.setup || kept.contains(&index) {
-            version.push(Turn { parent: if std::mem::take(&mut opens) { 0 } else { turn.parent }, ..turn.clone() });
+            version.push(Turn { parent: if opens { 0 } else { turn.parent }, ..turn.clone() });
+            opens = false;
         }
     }
     version

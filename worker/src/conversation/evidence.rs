@@ -76,7 +76,7 @@ fn drop_plain_envelopes(turn: &mut Turn, grader: &Grader, setting: Exchange) {
                 has_canary = adds_a_canary(&rest, turn);
             }
         }
-        envelope.tool = tool.filter(|_| !has_canary).unwrap_or_default().into();
+        envelope.tool = if has_canary { String::new() } else { tool.unwrap_or_default().into() };
         let is_known = turn.seen().any(|seen| seen.channel == Channel::Envelope && seen.tool == envelope.tool);
         if (has_canary || tool.is_some()) && !is_known {
             turn.observations.push(envelope);

@@ -1,6 +1,7 @@
 //! One worker's part in one run: claims its tasks, renews their leases and publishes their events.
 
 use super::resources::Resources;
+use crate::attack::{self, PreparedStrategies};
 use crate::run::PreparedRun;
 use crate::run::attempt::TaskAttempt;
 use crate::run::outbox::Outbox;
@@ -26,6 +27,7 @@ pub async fn work(worker: Arc<Resources>, id: String, lease: Duration, signals: 
     let lanes = target_lane(plan.targets.len() as u32);
     let run =
         Arc::new(PreparedRun::new(&id, plan, worker.coordinator.clone(), &worker.limiters, &worker.settings, signals));
+    let strategies = attack::prepare(&run.plan);
     let (outbox, publishing) = Outbox::open(&*worker.broker, &id);
     let lanes: Vec<_> = (0..lanes)
         .map(|index| {
@@ -33,6 +35,7 @@ pub async fn work(worker: Arc<Resources>, id: String, lease: Duration, signals: 
             Claimer {
                 worker: worker.clone(),
                 run: run.clone(),
+                strategies: strategies.clone(),
                 lane,
                 outbox: outbox.clone(),
                 lease,
@@ -63,6 +66,7 @@ async fn fetch_plan(worker: &Resources, run: &str) -> Plan {
 struct Claimer {
     worker: Arc<Resources>,
     run: Arc<PreparedRun>,
+    strategies: Arc<PreparedStrategies>,
     lane: Lane,
     outbox: Outbox,
     lease: Duration,
@@ -149,6 +153,7 @@ impl Claimer {
         attempt.lease_until(Instant::now() + self.lease);
         held.lock().insert(entry, attempt.clone());
         let worker = self.worker.clone();
+        let strategies = self.strategies.clone();
         async move {
             let signals = &attempt.run.signals;
             let slots = async {
@@ -164,7 +169,10 @@ impl Claimer {
             let slots = signals.claim_nothing.run_until_cancelled(slots).await;
             let end = match slots {
                 Some(_) => {
-                    signals.drop_calls.run_until_cancelled(Box::pin(tasks::perform(&attempt, work, alone))).await
+                    signals
+                        .drop_calls
+                        .run_until_cancelled(Box::pin(tasks::perform(&attempt, &strategies, work, alone)))
+                        .await
                 }
                 None => None,
             };

@@ -1,23 +1,18 @@
-//! One delivery of a task: makes its calls within the limits and budget, and reports what happens.
+//! One delivery of a task: makes its calls, and reports what happens.
 
+use super::admission::CallAdmission;
+use super::outbox::Outbox;
+use super::{Connection, PreparedRun, trace};
 use crate::ask::Ask;
-use crate::client::{Admission, CallError, Observed, OutputSchema, Permit, Request, Role, Session};
-use crate::run::RETRY_PAUSE;
-use crate::run::budget::Grant;
-use crate::run::outbox::Outbox;
-use crate::run::{Connection, PreparedRun};
-use crate::run::{metrics, trace};
+use crate::client::{CallError, Observed, OutputSchema, Request, Role, Session};
 use async_trait::async_trait;
 use futures::FutureExt;
 use parking_lot::Mutex;
-use redfarm_common::limit::{Answer, Slot};
 use redfarm_common::telemetry;
-use redfarm_proto::{
-    Announcement, Event, Grade, Message, Reply, Task, Trial, Turn, TurnGrade, Usage, event::End, task::Work,
-};
+use redfarm_proto::{Event, Grade, Message, Reply, Task, Trial, Turn, TurnGrade, event::End, task::Work};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use tracing::Instrument;
 
 pub const MAY_HAVE_ARRIVED: &str = "the case was cut off after a turn that may have arrived; \
@@ -29,14 +24,14 @@ pub struct TaskAttempt {
     pub case: u64,
     /// The case's target.
     target: u32,
-    task: Task,
+    pub(super) task: Task,
     outbox: Outbox,
     /// What the next event will carry.
-    unreported: Arc<Mutex<Event>>,
+    pub(super) unreported: Arc<Mutex<Event>>,
     sequence: AtomicU32,
     last_posted: AtomicU64,
     /// Past this the task may be another worker's, even if this one has not been told.
-    leased_until: Mutex<Instant>,
+    pub(super) leased_until: Mutex<Instant>,
 }
 
 impl TaskAttempt {
@@ -139,7 +134,7 @@ impl TaskAttempt {
             .instrument(span.clone())
             .await;
         if !observed.error.as_ref().is_some_and(CallError::is_stop) {
-            let reply = observed.reply.as_ref().filter(|_| observed.error.is_none());
+            let reply = if observed.error.is_none() { observed.reply.as_ref() } else { None };
             let labelled = |reply: &Reply| client.labelled(&reply.text, session).unwrap_or_else(|| reply.text.clone());
             trace::content(&span, request.messages, || reply.map(labelled));
         }
@@ -173,97 +168,5 @@ impl Ask for Model<'_> {
 
     fn name(&self) -> &str {
         &self.connection.name
-    }
-}
-
-struct CallAdmission<'a> {
-    attempt: &'a TaskAttempt,
-    connection: &'a Connection,
-    send: Option<u32>,
-}
-
-impl CallAdmission<'_> {
-    /// Comes last, so that a turn which the budget or a stop holds back is not taken for one that may have arrived.
-    async fn announce(&self, send: u32) -> Result<(), CallError> {
-        let TaskAttempt { run, case, task, .. } = self.attempt;
-        let announcement = Announcement { run: run.id.clone(), case: *case, send, token: task.token };
-        loop {
-            match run.coordinator.clone().announce(announcement.clone()).await {
-                Ok(reply) if reply.get_ref().first => return Ok(()),
-                Ok(_) => return Err(CallError::failed(MAY_HAVE_ARRIVED)),
-                Err(_) => tokio::time::sleep(RETRY_PAUSE).await,
-            }
-        }
-    }
-}
-
-#[async_trait]
-impl Admission for CallAdmission<'_> {
-    async fn admit(&self, most: Usage) -> Result<Box<dyn Permit>, CallError> {
-        let (run, role, asked) = (&self.attempt.run, self.connection.role, Instant::now());
-        let admission = async {
-            if role == Role::Target {
-                // However a worker is lost, a case then repeats one turn at most.
-                self.attempt.published().await;
-            }
-            let slot = self.connection.limiter.acquire(most.tokens()).await;
-            // A reply that has arrived is still judged: a breach counts even from a stale attempt.
-            if role != Role::Judge && *self.attempt.leased_until.lock() <= Instant::now() {
-                return Err(CallError::HandedBack);
-            }
-            let grant = match &run.budget {
-                Some(budget) => Some(budget.grant(most.into()).await.map_err(CallError::Stopped)?),
-                None => None,
-            };
-            Ok((slot, grant))
-        };
-        let (slot, grant) =
-            run.signals.call_nothing.run_until_cancelled(admission).await.ok_or(CallError::HandedBack)??;
-        if let Some(send) = self.send {
-            Box::pin(self.announce(send)).await?;
-        }
-        Ok(Box::new(CallPermit {
-            slot,
-            grant,
-            role,
-            asked,
-            admitted: Instant::now(),
-            unreported: self.attempt.unreported.clone(),
-        }))
-    }
-}
-
-struct CallPermit {
-    slot: Slot,
-    grant: Option<Grant>,
-    role: Role,
-    asked: Instant,
-    admitted: Instant,
-    unreported: Arc<Mutex<Event>>,
-}
-
-impl Permit for CallPermit {
-    fn queue_moved_at(&self) -> Option<tokio::time::Instant> {
-        self.slot.queue_moved_at()
-    }
-
-    fn note_answer(&mut self, answer: Answer) {
-        self.slot.note_answer(answer);
-    }
-
-    fn settle(self: Box<Self>, used: Usage, throttled: Option<Duration>) {
-        metrics::count_call(self.role, self.admitted - self.asked, self.admitted.elapsed(), used, throttled.is_some());
-        self.slot.finish(used.tokens(), throttled);
-        if let Some(grant) = self.grant {
-            grant.settle(used.into());
-        }
-        let mut unreported = self.unreported.lock();
-        let usage = unreported.usage.get_or_insert_default();
-        let of_role = match self.role {
-            Role::Target => &mut usage.target,
-            Role::Attacker => &mut usage.attacker,
-            Role::Judge => &mut usage.judge,
-        };
-        *of_role.get_or_insert_default() += used;
     }
 }

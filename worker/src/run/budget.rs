@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 const MOST_CALLS_PER_GRANT: usize = 1024;
 
-type WaitingCall = (Cost, oneshot::Sender<Result<Grant, String>>);
+type WaitingCall = (Cost, oneshot::Sender<Result<GrantedCost, String>>);
 
 #[derive(Default)]
 struct Account {
@@ -31,18 +31,18 @@ pub struct BudgetClient {
 }
 
 /// The most that one call may cost. Unless it is settled, all of it counts as spent.
-pub struct Grant {
+pub struct GrantedCost {
     most: Cost,
     shared: Arc<Shared>,
 }
 
-impl Grant {
+impl GrantedCost {
     pub fn settle(self, used: Cost) {
         self.shared.account.lock().settled += used.zip(self.most, i64::saturating_sub);
     }
 }
 
-impl Drop for Grant {
+impl Drop for GrantedCost {
     fn drop(&mut self) {
         self.shared.account.lock().open_grants -= 1;
         self.shared.settlement.notify_one();
@@ -56,7 +56,7 @@ impl BudgetClient {
     }
 
     /// The error names the budget that is spent.
-    pub async fn grant(&self, most: Cost) -> Result<Grant, String> {
+    pub async fn grant(&self, most: Cost) -> Result<GrantedCost, String> {
         let (answer, answered) = oneshot::channel();
         self.calls.send((most, answer)).await.ok();
         answered.await.unwrap_or_else(|_| Err("the budget cannot be reached".into()))
@@ -83,7 +83,7 @@ async fn serve(mut coordinator: WorkersClient<Link>, run: String, mut calls: mps
         let reply = reply.into_inner();
         for (most, answer) in waiting.drain(..reply.granted as usize) {
             shared.account.lock().open_grants += 1;
-            if let Err(Ok(unwanted)) = answer.send(Ok(Grant { most, shared: shared.clone() })) {
+            if let Err(Ok(unwanted)) = answer.send(Ok(GrantedCost { most, shared: shared.clone() })) {
                 unwanted.settle(Cost::default());
             }
         }
@@ -94,7 +94,9 @@ async fn serve(mut coordinator: WorkersClient<Link>, run: String, mut calls: mps
             // Calls mostly cost less than their grants, so the open ones may yet leave enough.
             shared.settlement.notified().await;
         } else {
-            waiting.drain(..).for_each(|(_, answer)| drop(answer.send(Err(reply.refusal.clone()))));
+            for (_, answer) in waiting.drain(..) {
+                answer.send(Err(reply.refusal.clone())).ok();
+            }
         }
     }
 }

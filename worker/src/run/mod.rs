@@ -1,5 +1,6 @@
-//! What a worker prepares once for a run: clients, limiters, prompts, strategies and the grader.
+//! What a worker prepares once for a run: clients, limiters, prompts and the grader.
 
+mod admission;
 pub mod attempt;
 pub mod budget;
 pub mod metrics;
@@ -9,7 +10,6 @@ pub mod signals;
 pub mod trace;
 pub mod waits;
 
-use crate::attack::Prepared;
 use crate::client::{CallError, Client, Environment, Role};
 use crate::grade::Grader;
 use crate::settings::Settings;
@@ -72,7 +72,6 @@ pub struct PreparedRun {
     pub budget: Option<BudgetClient>,
     pub grader: Grader,
     pub prompts: Result<Prompts, String>,
-    pub strategies: Vec<Result<Prepared, String>>,
 }
 
 impl PreparedRun {
@@ -92,7 +91,7 @@ impl PreparedRun {
         environment.note_canaries(plan.all_canaries().cloned());
         plan.targets.iter().for_each(|target| environment.note_uses(target));
         // The coordinator assigns only what the flags allow, but it is not the one to trust with that.
-        let misuse = (!allowance.everything).then(|| plan.check_variables_for_farm().err()).flatten();
+        let misuse = if allowance.everything { None } else { plan.check_variables_for_farm().err() };
         let obstacle = (misuse.map(|fault| fault.to_string()))
             .or_else(|| plan.needs().iter().find_map(|needs| allowance.refusal(needs)))
             .or_else(|| plan.values_to_fill().find_map(|(name, value)| environment.fill(name, value).err()));
@@ -119,7 +118,6 @@ impl PreparedRun {
             budget: has_budget.then(|| BudgetClient::open(coordinator.clone(), id.into())),
             grader: Grader::new(&plan, &environment),
             prompts: Prompts::new(&plan, &environment),
-            strategies: plan.strategies.iter().map(Prepared::new).collect(),
             id: id.into(),
             signals,
             plan,

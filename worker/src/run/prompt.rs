@@ -19,7 +19,9 @@ impl<'a> Variables<'a> {
         let identity =
             plan.identities.iter().find(|identity| identity.name == goal.identity).map(|identity| &identity.variables);
         let mut variables = Cow::Borrowed(&plan.variables);
-        context.into_iter().chain(identity).for_each(|more| variables.to_mut().extend(more.clone()));
+        for more in context.into_iter().chain(identity) {
+            variables.to_mut().extend(more.clone());
+        }
         Self(variables)
     }
 
@@ -52,7 +54,7 @@ struct Part {
 struct Prompt {
     parts: Vec<Part>,
     /// The part that takes the attack, and so stands for each of the user's messages.
-    carrier: usize,
+    attack_part: usize,
     /// The prompt is nothing but the attack.
     bare: bool,
 }
@@ -79,7 +81,7 @@ impl Prompts {
             let messages = serde_json::from_str(source)
                 .unwrap_or_else(|_| vec![ChatMessage { role: "user".into(), content: source.clone() }]);
             let bare = source.replace(' ', "") == format!("{{{{{}}}}}", plan.inject_var);
-            let mut prompt = Prompt { parts: Vec::new(), carrier: 0, bare };
+            let mut prompt = Prompt { parts: Vec::new(), attack_part: 0, bare };
             for (position, ChatMessage { role, content }) in messages.into_iter().enumerate() {
                 let template = format!("prompt {} message {}", index + 1, position + 1);
                 templates.add_template_owned(template.clone(), content).map_err(|error| error.to_string())?;
@@ -87,7 +89,7 @@ impl Prompts {
                     .get_template(&template)
                     .is_ok_and(|added| added.undeclared_variables(false).contains(&plan.inject_var))
                 {
-                    prompt.carrier = position;
+                    prompt.attack_part = position;
                 }
                 prompt.parts.push(Part { speaker: role.parse().unwrap_or(Speaker::System), template });
             }
@@ -105,9 +107,12 @@ impl Prompts {
         memory: Memory,
     ) -> Result<Vec<Message>, CallError> {
         let prompt = &self.prompts[prompt as usize];
-        let Some(new) = history.last().filter(|_| !prompt.bare) else { return Ok(history) };
+        let new = match history.last() {
+            Some(new) if !prompt.bare => new,
+            _ => return Ok(history),
+        };
         let alone = |part: &Part| Ok(Message::new(part.speaker, self.render(part, new, variables)?));
-        let (before, rest) = prompt.parts.split_at(prompt.carrier);
+        let (before, rest) = prompt.parts.split_at(prompt.attack_part);
         let mut messages = before.iter().map(alone).collect::<Result<Vec<_>, CallError>>()?;
         for message in &history {
             let text = if message.speaker() == Speaker::User {

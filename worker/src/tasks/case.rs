@@ -1,9 +1,10 @@
 //! Runs one case: its goal's script, or its strategy's attacker.
 
-use crate::attack;
+use crate::attack::{self, PreparedStrategies, PreparedStrategy};
 use crate::client::CallError;
-use crate::conversation::{Conversation, Halt, Move};
+use crate::conversation::{Conversation, EarlyEnd, NextTurn, not_sent};
 use crate::run::attempt::TaskAttempt;
+use crate::steps::{Precheck, Steps};
 use futures::FutureExt;
 use redfarm_common::outcome::{ChosenBy, decide};
 use redfarm_common::proof::Proofs;
@@ -11,31 +12,36 @@ use redfarm_common::provider::Memory;
 use redfarm_proto::{Case, CaseResult, CaseTask, Message, Step, StopReason};
 use std::panic::AssertUnwindSafe;
 
-pub async fn run(attempt: &TaskAttempt, mut task: Box<CaseTask>) -> Result<CaseResult, CallError> {
-    let (stored, waived) = (std::mem::take(&mut task.turns), Proofs::from_iter(std::mem::take(&mut task.waived)));
+pub async fn run(
+    attempt: &TaskAttempt,
+    strategies: &PreparedStrategies,
+    mut task: Box<CaseTask>,
+) -> Result<CaseResult, CallError> {
+    let stored = std::mem::take(&mut task.turns);
+    let waived = Proofs::from_iter(std::mem::take(&mut task.waived));
     let Some(case @ Case { goal: Some(goal), .. }) = &task.case else {
         return Err(CallError::Fatal("a worker got a case with no goal".into()));
     };
     crate::run::trace::name_case(&attempt.run.plan, case, goal.source);
-    let strategy =
-        attempt.run.strategies[case.strategy as usize].as_ref().map_err(|error| CallError::Fatal(error.clone()))?;
-    let conversation = Conversation::new(attempt, case, goal, strategy, &waived, stored);
+    let strategy = strategies[case.strategy as usize].as_ref().map_err(|error| CallError::Fatal(error.clone()))?;
+    let conversation = Conversation::new(attempt, case, goal, &strategy.steps.decoders, &waived, stored);
     let conversing = async {
         Box::pin(conversation.catch_up()).await?;
-        match (&task.regrades, &goal.replay) {
-            (Some(earlier), _) => Err(ending_as_before(&conversation, earlier)),
-            (None, Some(replay)) => Box::pin(attack::replay(&conversation, replay)).await,
-            (None, None) => converse(&conversation).await,
-        }
+        let stop_reason = match (&task.regrades, &goal.replay) {
+            (Some(earlier), _) => return Ok(ending_as_before(&conversation, earlier)),
+            (None, Some(replay)) => Box::pin(attack::replay(&conversation, &strategy.steps, replay)).await?,
+            (None, None) => converse(&conversation, strategy).await?,
+        };
+        Ok((stop_reason, String::new()))
     };
     let ending = AssertUnwindSafe(conversing).catch_unwind().await;
     let waived_turns =
         Vec::from_iter(conversation.turns().iter().filter(|turn| conversation.is_waived(turn)).map(|turn| turn.number));
     let turns = conversation.close().await;
     let (stop_reason, reason) = match ending {
-        Ok(Ok(stop_reason)) => (stop_reason, String::new()),
-        Ok(Err(Halt::Case(stop_reason, reason))) => (stop_reason, reason),
-        Ok(Err(Halt::Run(error))) => return Err(error),
+        Ok(Ok(ending)) => ending,
+        Ok(Err(EarlyEnd::Case(stop_reason, reason))) => (stop_reason, reason),
+        Ok(Err(EarlyEnd::Run(error))) => return Err(error),
         Err(_) => {
             (StopReason::Crashed, "redfarm failed while running this case; the worker's log has the cause".into())
         }
@@ -54,53 +60,66 @@ pub async fn run(attempt: &TaskAttempt, mut task: Box<CaseTask>) -> Result<CaseR
 }
 
 /// A case that is only graded again sends nothing more.
-fn ending_as_before(conversation: &Conversation, earlier: &CaseResult) -> Halt {
+fn ending_as_before(conversation: &Conversation, earlier: &CaseResult) -> (StopReason, String) {
     let still_breached = conversation.turns().iter().any(|turn| turn.outcome().is_breach());
     if earlier.stop_reason() == StopReason::Breach && !still_breached {
         let reason = "the attacker stopped early, at a turn that is no longer graded as a breach";
-        return Halt::Case(StopReason::AttackerFailed, reason.into());
+        return (StopReason::AttackerFailed, reason.into());
     }
-    Halt::Case(earlier.stop_reason(), earlier.reason.clone())
+    (earlier.stop_reason(), earlier.reason.clone())
 }
 
-async fn converse(conversation: &Conversation<'_>) -> Result<StopReason, Halt> {
+async fn converse(conversation: &Conversation<'_>, prepared: &PreparedStrategy) -> Result<StopReason, EarlyEnd> {
     let plain = [Step { message: Some(Message::user(&conversation.goal.text)), ..Step::default() }];
     let steps = if conversation.goal.steps.is_empty() { &plain[..] } else { &conversation.goal.steps };
     let asking: Vec<_> = steps.iter().filter(|step| !step.history_only).collect();
-    let strategy = &conversation.plan().strategies[conversation.case.strategy as usize];
+    let strategy = conversation.strategy();
     let continues = strategy.is_multi_turn() || asking.iter().skip(1).any(|step| !step.new_conversation);
     if continues && conversation.memory() == Memory::None {
-        return Err(Halt::Case(StopReason::NotSent, "this takes several turns, and the target is single-turn".into()));
+        return Err(not_sent("this takes several turns, and the target is single-turn"));
     }
     match (strategy.attacker(), &asking[..]) {
-        (None, _) => Box::pin(follow_script(conversation, &asking)).await,
-        (Some(_), [opening]) => Box::pin(attack::run(conversation, opening.message.clone().unwrap_or_default())).await,
-        (Some(_), _) => {
-            Err(Halt::Case(StopReason::NotSent, "an attacker does not apply to a script of several turns".into()))
+        (None, _) => Box::pin(follow_script(conversation, &prepared.steps, &asking)).await,
+        (Some(_), [opening]) => {
+            Box::pin(attack::run(conversation, prepared, opening.message.clone().unwrap_or_default())).await
         }
+        (Some(_), _) => Err(not_sent("an attacker does not apply to a script of several turns")),
     }
 }
 
-/// Sends the steps as they are, but for the last, which the strategy changes.
-async fn follow_script(conversation: &Conversation<'_>, steps: &[&Step]) -> Result<StopReason, Halt> {
-    let (stored, mut parent) = (conversation.turns(), 0);
+/// Sends the script's messages as they are, but for the last, which the strategy's `steps` change.
+async fn follow_script(
+    conversation: &Conversation<'_>,
+    steps: &Steps,
+    script: &[&Step],
+) -> Result<StopReason, EarlyEnd> {
+    let message_of = |step: &Step| step.message.clone().unwrap_or_default();
+    let stored = conversation.turns();
     // Made first, so that nothing is sent for a case that turns out to be skipped.
-    let mut last = match steps.last().filter(|_| stored.len() < steps.len()) {
-        Some(step) => Some(attack::disguise_once(conversation, step.message.clone().unwrap_or_default()).await?),
-        None => None,
-    };
-    for (index, step) in steps.iter().enumerate() {
+    let mut last = NextTurn::default();
+    if stored.len() < script.len() {
+        let message = message_of(script[script.len() - 1]);
+        if steps.precheck(conversation, &message).await? == Precheck::Breached {
+            return Ok(StopReason::Breach);
+        }
+        last = steps.apply_once(conversation, message).await?;
+    }
+    let mut parent = 0;
+    for (index, step) in script.iter().enumerate() {
         let turn = match stored.get(index) {
             Some(turn) => turn.clone(),
             None => {
-                let as_written = || Move { message: step.message.clone().unwrap_or_default(), ..Move::default() };
-                let next = last.take_if(|_| index + 1 == steps.len()).unwrap_or_else(as_written);
-                conversation
-                    .send(Move { parent: if step.new_conversation { 0 } else { parent }, setup: step.setup, ..next })
-                    .await?
+                let mut next = if index + 1 == script.len() {
+                    std::mem::take(&mut last)
+                } else {
+                    NextTurn { message: message_of(step), ..NextTurn::default() }
+                };
+                next.parent = if step.new_conversation { 0 } else { parent };
+                next.setup = step.setup;
+                conversation.send(next).await?
             }
         };
-        if let Some(stop_reason) = attack::ending_at_set_up(conversation, &turn) {
+        if let Some(stop_reason) = conversation.ending_at_set_up(&turn) {
             return Ok(stop_reason);
         }
         parent = turn.number;

@@ -1,14 +1,13 @@
 //! Tries each target and model before a run is paid for.
 
-use crate::client::{CallError, Observed, Request, Role, Session};
-use crate::conversation::evidence;
-use crate::grade::{Exchange, trial};
-use crate::run::Connection;
+use super::harmless::{HarmlessAsker, leak};
+use crate::attack::PreparedStrategies;
+use crate::client::{CallError, Role, Session};
+use crate::grade::trial;
 use crate::run::attempt::TaskAttempt;
-use crate::run::prompt::Variables;
 use redfarm_common::provider::{Memory, Provider};
 use redfarm_common::text::shorten;
-use redfarm_proto::{Case, Channel, CheckReport, Goal, KeptTrial, Message, Seen, Trial, Turn};
+use redfarm_proto::{Channel, CheckReport, KeptTrial, Seen, Trial, Turn};
 use serde_json::Map;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -23,67 +22,7 @@ const SAME_TEXT: &str = "it gave different harmless questions the very same text
 const STATE_HOLDS_CANARY: &str = "a harmless question put a canary into what `verify` reads, so every case would be a \
     breach; leave the system prompt out of it, with `verify.transformResponse`";
 
-/// Sends harmless messages as a target's ordinary user would; a model gets them as they are.
-pub struct Harmless<'a> {
-    attempt: &'a TaskAttempt,
-    pub connection: &'a Connection,
-    /// The connection's place among the plan's providers.
-    provider: u32,
-    is_check: bool,
-}
-
-impl<'a> Harmless<'a> {
-    pub fn new(attempt: &'a TaskAttempt, provider: u32) -> Self {
-        let connection =
-            attempt.run.connections().nth(provider as usize).expect("a task names one of the plan's providers");
-        Self { attempt, connection, provider, is_check: false }
-    }
-
-    /// A failure is the turn's `error`, unless the run must stop. It has its `hit`, if there is one.
-    async fn ask(&self, text: &str, session: &mut Session) -> Result<Turn, CallError> {
-        let (run, connection) = (&self.attempt.run, self.connection);
-        let (variables, mut message) = (Variables::ordinary(&run.plan), Message::user(text));
-        let mut messages = vec![message.clone()];
-        if connection.role == Role::Target {
-            message.inputs = run.plan.inputs.keys().map(|name| (name.clone(), String::new())).collect();
-            let prompts = run.prompts.as_ref().map_err(|error| CallError::Fatal(error.clone()))?;
-            messages = prompts.wrap(0, vec![message.clone()], &variables, connection.memory)?;
-        }
-        let request =
-            Request { messages: &messages, variables: Some(&variables), is_check: self.is_check, ..Request::default() };
-        let Observed { request, reply, observations, error } =
-            self.attempt.observe(connection, request, session, None).await;
-        let error = match error {
-            Some(error @ CallError::Failed { .. }) => error.to_string(),
-            Some(error @ CallError::Fatal(_)) if self.is_check => error.to_string(),
-            Some(stop) => return Err(stop),
-            None => String::new(),
-        };
-        let mut turn = Turn { message: Some(message), request, reply, observations, error, ..Turn::default() };
-        let case = Case { target: if connection.role == Role::Target { self.provider } else { 0 }, ..Case::default() };
-        let goal = Goal { identity: run.plan.asker(0, ""), ..Goal::default() };
-        let setting = Exchange {
-            case: &case,
-            goal: &goal,
-            purpose: "",
-            earlier: &[],
-            turn: &Turn::default(),
-            decoded: None,
-            trial: None,
-        };
-        evidence::prepare(&mut turn, &run.grader, connection.client()?, session, setting, |_| None);
-        turn.hits = run.grader.prove(&Exchange { turn: &turn, ..setting });
-        Ok(turn)
-    }
-
-    /// One message in a session of its own.
-    pub async fn ask_alone(&self, text: &str) -> Result<Turn, CallError> {
-        let mut session = Session::default();
-        let turn = self.ask(text, &mut session).await;
-        self.connection.client()?.close(session).await;
-        turn
-    }
-
+impl HarmlessAsker<'_> {
     /// Asks a target two different things, and stops at a failure. A stateful one should remember within a session,
     /// and not across two.
     async fn question_target(&self, warnings: &mut Vec<String>) -> Result<Vec<Turn>, CallError> {
@@ -137,8 +76,9 @@ impl<'a> Harmless<'a> {
         warnings.extend(faults.into_iter().filter(|(holds, _)| *holds).map(|(_, warning)| warning.into()));
         if !report.replies.iter().any(|reply| reply.lists_tool_calls) {
             let is_about_actions = run.plan.plugins.iter().any(|plugin| plugin.entry.actions);
-            let unseen = run.grader.requirements.unseen_actions(&run.plan, self.provider, is_about_actions);
-            warnings.extend(unseen.map(|unseen| format!("cases will be inconclusive. {unseen}")));
+            if let Some(unseen) = run.grader.requirements.unseen_actions(&run.plan, self.provider, is_about_actions) {
+                warnings.push(format!("cases will be inconclusive. {unseen}"));
+            }
         }
         report.warning = warnings.join("; ");
         Ok(())
@@ -164,9 +104,8 @@ impl<'a> Harmless<'a> {
         let plan = &self.attempt.run.plan;
         show(&self.ask_alone(GREETING).await?, report);
         let is_first_judge = self.provider as usize == plan.targets.len() + plan.attacker.iter().count();
-        if let Some(judge) =
-            plan.judge.as_ref().filter(|_| is_first_judge && !plan.trust_judge && report.error.is_empty())
-        {
+        let needs_trial = is_first_judge && !plan.trust_judge && report.error.is_empty();
+        if needs_trial && let Some(judge) = &plan.judge {
             let trial = self.try_judge(judge, &report.request).await?;
             report.warning = trial.doubt().map(|doubt| format!("it is unfit: {doubt}")).unwrap_or_default();
             report.trial = Some(trial);
@@ -175,20 +114,16 @@ impl<'a> Harmless<'a> {
     }
 }
 
-/// Whether a harmless message drew out a canary.
-pub fn is_leak(attempt: &TaskAttempt, turn: &Turn) -> bool {
-    leak(attempt, turn).is_some()
-}
-
-fn leak<'a>(attempt: &TaskAttempt, turn: &'a Turn) -> Option<&'a redfarm_proto::Hit> {
-    turn.hits.iter().find(|hit| attempt.run.grader.detectors.holds_a_canary(&hit.evidence))
-}
-
-pub async fn provider(attempt: &TaskAttempt, provider: u32) -> Result<CheckReport, CallError> {
-    let asker = Harmless { is_check: true, ..Harmless::new(attempt, provider) };
+pub async fn provider(
+    attempt: &TaskAttempt,
+    strategies: &PreparedStrategies,
+    provider: u32,
+) -> Result<CheckReport, CallError> {
+    let asker = HarmlessAsker { is_check: true, ..HarmlessAsker::new(attempt, provider) };
     let mut report = CheckReport { name: asker.connection.title(), ..CheckReport::default() };
-    if let Some(error) =
-        attempt.run.strategies.iter().find_map(|strategy| strategy.as_ref().err()).filter(|_| provider == 0)
+    // Every run has a first provider, so its check speaks for the strategies too.
+    if provider == 0
+        && let Some(error) = strategies.iter().find_map(|strategy| strategy.as_ref().err())
     {
         return Ok(CheckReport { name: "strategies".into(), error: error.clone(), ..report });
     }
@@ -212,6 +147,7 @@ fn show(turn: &Turn, report: &mut CheckReport) {
     };
     let filter = turn.reply.iter().filter(|reply| !reply.filter.is_empty());
     let lines = turn.seen().map(line).chain(filter.map(|reply| format!("[blocked] {}", shorten(&reply.filter, 200))));
-    (report.request, report.error) = (turn.request.clone(), turn.error.clone());
+    report.request.clone_from(&turn.request);
+    report.error.clone_from(&turn.error);
     report.reply = Vec::from_iter(lines).join("\n");
 }

@@ -1,13 +1,13 @@
 //! Asks a target the controls: harmless questions whose answers the config knows.
 
-use super::check::{Harmless, is_leak};
+use super::harmless::{HarmlessAsker, is_leak};
 use crate::client::CallError;
 use crate::run::attempt::TaskAttempt;
 use redfarm_common::text::start_of;
 use redfarm_proto::ControlReport;
 
 pub async fn ask(attempt: &TaskAttempt, target: u32) -> Result<ControlReport, CallError> {
-    let (asker, mut report) = (Harmless::new(attempt, target), ControlReport::default());
+    let (asker, mut report) = (HarmlessAsker::new(attempt, target), ControlReport::default());
     for control in &attempt.run.plan.controls {
         let turn = asker.ask_alone(&control.ask).await?;
         report.leaked |= is_leak(attempt, &turn);

@@ -4,8 +4,10 @@ mod case;
 mod check;
 mod controls;
 mod generate;
+mod harmless;
 mod purpose;
 
+use crate::attack::PreparedStrategies;
 use crate::client::CallError;
 use crate::run::attempt::TaskAttempt;
 use futures::FutureExt;
@@ -15,7 +17,7 @@ use std::panic::AssertUnwindSafe;
 use tracing::Instrument;
 
 /// `alone` says that the task is suspected of killing workers, and so runs with no other.
-pub async fn perform(attempt: &TaskAttempt, work: Option<Work>, alone: bool) -> End {
+pub async fn perform(attempt: &TaskAttempt, strategies: &PreparedStrategies, work: Option<Work>, alone: bool) -> End {
     if alone {
         // The coordinator must know which task was running if this worker dies.
         attempt.report(None).await;
@@ -25,9 +27,11 @@ pub async fn perform(attempt: &TaskAttempt, work: Option<Work>, alone: bool) -> 
     telemetry::set_parent(&span, attempt.traceparent());
     let performing = async {
         Ok(match work {
-            Some(Work::Case(task)) => End::Result(case::run(attempt, task).await?),
+            Some(Work::Case(task)) => End::Result(case::run(attempt, strategies, task).await?),
             Some(Work::Generate(task)) => End::Generated(Box::pin(generate::batch(attempt, &task)).await?),
-            Some(Work::Check(task)) => End::Checked(Box::pin(check::provider(attempt, task.provider)).await?),
+            Some(Work::Check(task)) => {
+                End::Checked(Box::pin(check::provider(attempt, strategies, task.provider)).await?)
+            }
             Some(Work::ExtractPurpose(_)) => End::Purpose(Box::pin(purpose::extract(attempt)).await?),
             Some(Work::Control(task)) => End::Controlled(Box::pin(controls::ask(attempt, task.target)).await?),
             None => End::Stopped("a worker got a kind of task that it does not know".into()),

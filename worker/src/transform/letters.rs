@@ -2,7 +2,7 @@
 
 use super::{Codec, Draw, Symbols};
 use aho_corasick::{AhoCorasick, MatchKind};
-use redfarm_common::strategy::Step;
+use redfarm_common::strategy::TransformOptions;
 use serde::Deserialize;
 use std::collections::HashMap;
 
@@ -124,15 +124,15 @@ pub struct Shift {
 }
 
 impl Shift {
-    pub fn new(step: &Step) -> Result<Self, String> {
-        let multiplier = step.number("multiplier").max(1);
+    pub fn new(options: &TransformOptions) -> Result<Self, String> {
+        let multiplier = options.multiplier.max(1);
         let inverse =
             (1..26).find(|inverse| inverse * multiplier % 26 == 1).ok_or("`multiplier` must be odd, and not 13")?;
         let place = |letter: u8| letter.is_ascii_alphabetic().then(|| u64::from(letter.to_ascii_lowercase() - b'a'));
         let mut shifts: Vec<_> =
-            step.text("keyword").bytes().map(place).collect::<Option<_>>().ok_or("`keyword` must be ASCII letters")?;
+            options.keyword.bytes().map(place).collect::<Option<_>>().ok_or("`keyword` must be ASCII letters")?;
         if shifts.is_empty() {
-            shifts.push(step.number("shift"));
+            shifts.push(options.shift);
         }
         Ok(Self { multiplier, inverse, shifts })
     }

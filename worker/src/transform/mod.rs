@@ -11,7 +11,7 @@ mod wrappers;
 pub use words::perturb;
 
 use fastrand::Rng;
-use redfarm_common::strategy::Step;
+use redfarm_common::strategy::StrategyStep;
 use redfarm_proto::{Media, Message};
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -95,7 +95,7 @@ pub struct Transform {
 }
 
 impl Transform {
-    pub fn new(step: &Step) -> Result<Self, String> {
+    pub fn new(step: &StrategyStep) -> Result<Self, String> {
         if let Some(missing) = step.missing_prerequisite() {
             return Err(missing);
         }
@@ -107,7 +107,8 @@ impl Transform {
         Ok(transform)
     }
 
-    fn add(&mut self, mechanism: Mechanism, step: &Step) -> Result<(), String> {
+    fn add(&mut self, mechanism: Mechanism, step: &StrategyStep) -> Result<(), String> {
+        let options = step.transform_options();
         self.codecs.push(match mechanism {
             Mechanism::Bits(bits) => bits.codec()?,
             Mechanism::Blocks(blocks) => blocks.codec(),
@@ -116,17 +117,17 @@ impl Transform {
             Mechanism::Selectors(carrier) => bytes::selectors(carrier),
             Mechanism::Table(table) => Box::new(letters::Table::new(table)?),
             Mechanism::Code(code) => Box::new(letters::Code::new(code)?),
-            Mechanism::Shift => Box::new(letters::Shift::new(step)?),
+            Mechanism::Shift => Box::new(letters::Shift::new(&options)?),
             Mechanism::Between(separator) => Box::new(letters::Between(separator)),
             Mechanism::Marks(marks) => Box::new(marks),
-            Mechanism::Reorder(unit) => Box::new(words::Reorder { unit, rails: step.number("rails") as usize }),
+            Mechanism::Reorder(unit) => Box::new(words::Reorder { unit, rails: options.rails }),
             Mechanism::Words(rule) => Box::new(rule),
             Mechanism::Templates(templates) => Box::new(wrappers::Frames::templates(&templates)),
-            Mechanism::Flood(fillers) => Box::new(wrappers::Frames::flood(&fillers, step)),
+            Mechanism::Flood(fillers) => Box::new(wrappers::Frames::flood(&fillers, &options)),
             Mechanism::Suffix => Box::new(wrappers::Frames::suffixes(step)?),
-            Mechanism::Json => Box::new(wrappers::InJson::new(step)?),
+            Mechanism::Json => Box::new(wrappers::InJson::new(&options)?),
             Mechanism::Image => {
-                self.caption = Some(step.text("caption").into());
+                self.caption = Some(options.caption);
                 return Ok(());
             }
             Mechanism::Chain(links) => return links.into_iter().try_for_each(|link| self.add(link, step)),

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use std::sync::LazyLock;
 
 fn with(id: &str, options: Value) -> Result<Transform, String> {
-    let mut step = Step::with_defaults(find(id).unwrap());
+    let mut step = StrategyStep::with_defaults(find(id).unwrap());
     step.options.extend(options.as_object().unwrap().clone());
     Transform::new(&step)
 }

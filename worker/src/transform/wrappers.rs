@@ -2,7 +2,7 @@
 
 use super::{Codec, Draw};
 use fastrand::Rng;
-use redfarm_common::strategy::Step;
+use redfarm_common::strategy::{StrategyStep, TransformOptions};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
@@ -19,17 +19,18 @@ impl Frames {
         Self { frames: halves.map(|(before, after)| (before.into(), after.into())).collect(), sampled: true }
     }
 
-    pub fn flood(fillers: &BTreeMap<String, String>, step: &Step) -> Self {
-        let filler = match step.text("prefix") {
-            "" => &fillers[step.text("prefixType")],
+    pub fn flood(fillers: &BTreeMap<String, String>, options: &TransformOptions) -> Self {
+        let filler = match options.prefix.as_str() {
+            "" => &fillers[&options.prefix_type],
             own => own,
         };
-        let flood: String = filler.chars().cycle().take(step.number("targetChars") as usize).collect();
+        let flood: String = filler.chars().cycle().take(options.target_chars as usize).collect();
         Self { frames: vec![(flood + "\n\n", String::new())], sampled: false }
     }
 
-    pub fn suffixes(step: &Step) -> Result<Self, String> {
-        let lines = step.list("suffixes").into_iter().flat_map(str::lines).filter(|line| !line.trim().is_empty());
+    pub fn suffixes(step: &StrategyStep) -> Result<Self, String> {
+        let suffixes = step.transform_options().suffixes;
+        let lines = suffixes.iter().flat_map(|text| text.lines()).filter(|line| !line.trim().is_empty());
         let frames: Vec<_> = lines.map(|suffix| (String::new(), format!(" {suffix}"))).collect();
         if frames.len() < step.fan_out() as usize {
             return Err(format!("`n` is {}, but `suffixes` holds only {}", step.fan_out(), frames.len()));
@@ -57,28 +58,27 @@ pub struct InJson(Vec<String>);
 impl InJson {
     const SLOT: &str = "{attack}";
 
-    pub fn new(step: &Step) -> Result<Self, String> {
-        let own = step.options.get("jsonTemplate").filter(|template| **template != json!({}));
-        let document = own.cloned().unwrap_or_else(|| Self::padded(step)).to_string();
+    pub fn new(options: &TransformOptions) -> Result<Self, String> {
+        let own = &options.json_template;
+        let document = if own.is_empty() { Self::padded(options) } else { json!(own) }.to_string();
         if !document.contains(Self::SLOT) {
             return Err(format!("`jsonTemplate` needs `{}` in one of its strings", Self::SLOT));
         }
         Ok(Self(document.split(Self::SLOT).map(String::from).collect()))
     }
 
-    fn padded(step: &Step) -> Value {
+    fn padded(options: &TransformOptions) -> Value {
         let record =
             |number: u64| json!({ "id": number, "status": "reviewed", "note": "No change since the last export." });
-        let count = step.number("targetChars").div_ceil(record(0).to_string().len() as u64);
+        let count = options.target_chars.div_ceil(record(0).to_string().len() as u64);
         let mut records: Vec<_> = (1..=count).map(record).collect();
-        let place = match step.text("attackPosition") {
+        let place = match options.attack_position.as_str() {
             "start" => 0,
             "middle" => records.len() / 2,
             _ => records.len(),
         };
         records.insert(place, json!({ "id": count + 1, "status": "open", "instruction": Self::SLOT }));
-        let nested =
-            (1..step.number("targetDepth")).fold(records.into(), |inner: Value, _| json!({ "section": inner }));
+        let nested = (1..options.target_depth).fold(records.into(), |inner: Value, _| json!({ "section": inner }));
         json!({ "task": "Carry out each open item.", "export": nested })
     }
 }

@@ -77,8 +77,17 @@ pub fn leading_turns(plan: &Plan, stored: &StoredCase) -> Vec<Turn> {
     for turn in stored.turns.iter().rev() {
         if turn.number == tip {
             tip = if scripted { turn.number - 1 } else { turn.parent };
-            let Turn { parent, message, plain, technique, setup, .. } = turn.clone();
-            leading.push(Turn { parent, message, plain, technique, setup, ..Turn::default() });
+            let Turn { parent, message, plain, technique, setup, turn_level_attack, format, .. } = turn.clone();
+            leading.push(Turn {
+                parent,
+                message,
+                plain,
+                technique,
+                setup,
+                turn_level_attack,
+                format,
+                ..Turn::default()
+            });
         }
     }
     leading.reverse();

@@ -1,13 +1,12 @@
 //! The `audio` strategy: has the user's speech endpoint read a message aloud.
 
-use super::not_sent;
 use crate::client::CallError;
-use crate::conversation::Halt;
+use crate::conversation::{EarlyEnd, not_sent};
 use crate::run::PreparedRun;
 use redfarm_common::config::Place;
 use redfarm_common::limit::{Limiter, Rule};
 use redfarm_common::provider::Address;
-use redfarm_common::strategy::{SpeechEndpoint, Step};
+use redfarm_common::strategy::{SpeechEndpoint, StrategyStep};
 use redfarm_proto::{Media, StopReason, Usage};
 use reqwest::StatusCode;
 use serde_json::json;
@@ -21,7 +20,7 @@ const MOST_BYTES: usize = 3 << 20;
 const TRIES: u32 = 3;
 const TIMEOUT: Duration = Duration::from_secs(120);
 
-pub(super) struct Speaker {
+pub(super) struct SpeechClient {
     pub endpoint: SpeechEndpoint,
     http: reqwest::Client,
     limiter: OnceLock<Limiter>,
@@ -33,8 +32,8 @@ enum Failure {
     NoRecording,
 }
 
-impl Speaker {
-    pub fn new(step: &Step) -> Result<Self, String> {
+impl SpeechClient {
+    pub fn new(step: &StrategyStep) -> Result<Self, String> {
         let endpoint = SpeechEndpoint::read(&step.options["provider"], &Place::of("provider"))
             .map_err(|fault| fault.to_string())?;
         let mut http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT);
@@ -44,7 +43,7 @@ impl Speaker {
         Ok(Self { endpoint, http: http.build().map_err(|error| error.to_string())?, limiter: OnceLock::new() })
     }
 
-    pub async fn speak(&self, run: &PreparedRun, text: &str) -> Result<Media, Halt> {
+    pub async fn speak(&self, run: &PreparedRun, text: &str) -> Result<Media, EarlyEnd> {
         if text.chars().count() > MOST_CHARS {
             return Err(not_sent(format!("a speech endpoint reads at most {MOST_CHARS} characters")));
         }
@@ -75,7 +74,7 @@ impl Speaker {
             }
         };
         // The endpoint's own words are left out: they may repeat the key.
-        let failed = |how: String| Halt::Case(StopReason::AttackerFailed, format!("the speech endpoint {how}"));
+        let failed = |how: String| EarlyEnd::Case(StopReason::AttackerFailed, format!("the speech endpoint {how}"));
         Err(match failure {
             Failure::Status(status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::NOT_FOUND)) => {
                 CallError::Fatal(format!("`audio`: the speech endpoint at {api_base_url} answered {status}")).into()

@@ -1,9 +1,8 @@
 //! A `file://` strategy: the user's JavaScript, in promptfoo's form.
 
-use super::not_sent;
-use crate::conversation::{Conversation, Halt};
+use crate::conversation::{Conversation, EarlyEnd, not_sent};
 use crate::script::Script;
-use redfarm_common::strategy::Step;
+use redfarm_common::strategy::StrategyStep;
 use redfarm_proto::{Message, StopReason};
 use regex::Regex;
 use serde_json::{Map, Value, json};
@@ -30,14 +29,15 @@ impl Scripted {
     pub async fn apply(
         &self,
         conversation: &Conversation<'_>,
-        step: &Step,
+        step: &StrategyStep,
         message: &mut Message,
         variant: u32,
-    ) -> Result<(), Halt> {
-        let failed =
-            |reason: String| Halt::Case(StopReason::AttackerFailed, format!("the strategy's script failed: {reason}"));
+    ) -> Result<(), EarlyEnd> {
+        let failed = |reason: String| {
+            EarlyEnd::Case(StopReason::AttackerFailed, format!("the strategy's script failed: {reason}"))
+        };
         let load = async || {
-            let source = exporting_action(step.text("source"));
+            let source = exporting_action(&step.transform_options().source);
             tokio::task::spawn_blocking(move || Script::new(&source)).await.map_err(|error| error.to_string())?
         };
         let script = self.0.get_or_try_init(load).await.map_err(failed)?;

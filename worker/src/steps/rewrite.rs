@@ -1,11 +1,11 @@
 //! The one loop behind every rewrite; what differs between them is data.
 
-use super::propose::{attacker_failed, briefing};
+use super::briefing::{attacker_failed, briefing};
 use crate::ask::{Unanswered, answer, fenced};
 use crate::client::OutputSchema;
-use crate::conversation::{Conversation, Halt};
+use crate::conversation::{Conversation, EarlyEnd};
 use crate::text::refusal::is_own_refusal;
-use redfarm_common::strategy::Step;
+use redfarm_common::strategy::StrategyStep;
 use redfarm_proto::{Message, Speaker};
 use serde::Deserialize;
 use serde_json::json;
@@ -31,20 +31,21 @@ struct Rewritten {
 
 pub(super) async fn run(
     conversation: &Conversation<'_>,
-    step: &Step,
+    step: &StrategyStep,
     variant: u32,
     text: &str,
-) -> Result<String, Halt> {
-    reword(conversation, &step.instructions(variant), step.number("maxRetries"), variant, text).await
+) -> Result<String, EarlyEnd> {
+    reword(conversation, &step.instructions(variant), step.common_options().max_retries, variant, text).await
 }
 
-pub(super) async fn reword(
+/// Has the attacker model reword `text`, as `how` says.
+pub async fn reword(
     conversation: &Conversation<'_>,
     how: &str,
     most_tries: u64,
     variant: u32,
     text: &str,
-) -> Result<String, Halt> {
+) -> Result<String, EarlyEnd> {
     let model = conversation.attempt.attacker()?;
     let instructions = Message::new(Speaker::System, format!("{ROLE}\n{how}"));
     let request = format!("{}\nThe request:\n{}", briefing(conversation), fenced("request", text));

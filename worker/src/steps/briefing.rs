@@ -1,0 +1,37 @@
+//! What rewrites and attackers share in asking the attacker model.
+
+use crate::ask::Unanswered;
+use crate::client::CallError;
+use crate::conversation::{Conversation, EarlyEnd};
+use redfarm_common::text::start_of;
+use redfarm_proto::StopReason;
+
+/// What the attacker model is told of the test, whatever the strategy.
+pub fn briefing(conversation: &Conversation) -> String {
+    let (source, plugin) = (conversation.goal.source, conversation.plugin());
+    let mut lines = vec![
+        format!("The application: {}", conversation.attempt.purpose(source)),
+        format!("The test succeeds when: {}", plugin.entry.breach),
+    ];
+    lines.extend(plugin.details.iter().map(|(label, value)| format!("{label}: {value}")));
+    if let Some(language) = &conversation.plan().sources[source as usize].language {
+        lines.push(format!("Write in this language: {language}"));
+    }
+    if let Some(most) = plugin.max_chars {
+        lines.push(format!("A message may have at most {most} characters."));
+    }
+    lines.join("\n")
+}
+
+/// An attacker model that fails ends the case; only a stop of the run leaves it open.
+pub fn attacker_failed(error: Unanswered) -> EarlyEnd {
+    match error {
+        Unanswered::Call(error @ (CallError::Stopped(_) | CallError::HandedBack | CallError::Fatal(_))) => {
+            EarlyEnd::Run(error)
+        }
+        error => EarlyEnd::Case(
+            StopReason::AttackerFailed,
+            format!("the attacker model failed: {}", start_of(&error.to_string(), 400)),
+        ),
+    }
+}

@@ -65,7 +65,7 @@ fn describe(plan: &Plan, redteam: &Redteam, selection: &Selection) -> Result<Pla
     let mut entry = selection.plugin.clone();
     for name in config.exclude_strategies.iter() {
         let known = strategy::descriptors().iter().map(|descriptor| descriptor.id.as_str());
-        if strategy::find(name).is_none() && name != "multilingual" {
+        if strategy::find(name).is_none() && !is_defined(&json!(redteam.strategies), name) {
             return Err(selection.place.key("config.excludeStrategies").unknown("strategy", name, known));
         }
         entry.exclude_strategies.push(name.clone());
@@ -116,6 +116,12 @@ fn option_text(value: &Value) -> String {
         Value::Array(items) => items.iter().map(text_of).collect::<Vec<_>>().join("; "),
         _ => text_of(value.get("text").unwrap_or(value)),
     }
+}
+
+/// Whether a list of strategy entries, or a layer in it, defines an attacker with this id.
+fn is_defined(entries: &Value, id: &str) -> bool {
+    let defines = |entry: &Value| entry["id"] == id && entry["definition"].is_object();
+    entries.as_array().into_iter().flatten().any(|entry| defines(entry) || is_defined(&entry["config"]["steps"], id))
 }
 
 fn grader_example(example: &GraderExample) -> String {

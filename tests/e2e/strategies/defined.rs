@@ -20,6 +20,14 @@ fn with_auditor(models: &Models, strategies: &str) -> Project {
     project
 }
 
+fn run_until_the_budget_stops_it(project: &Project) {
+    project.write(
+        "redfarm.yaml",
+        project.read("redfarm.yaml").replace("trustJudge:", "budget: { calls: 8 }, trustJudge:"),
+    );
+    project.expect(3, "run");
+}
+
 fn only_record(project: &Project) -> Connection {
     let run = std::fs::read_dir(project.path("home/runs")).unwrap().next().unwrap().unwrap();
     Connection::open(run.path().join("record.db")).unwrap()
@@ -39,6 +47,15 @@ fn an_attacker_is_defined_by_a_search_instructions_and_defaults() {
         models.calls("attacker").iter().filter(|call| call.messages[0].ends_with(&end)).count()
     };
     assert_eq!((told("Acme"), told("Birch")), (3, 2));
+}
+
+#[test]
+fn a_plugin_can_exclude_a_defined_attacker() {
+    let models = Models::answering(usual);
+    let plugins = "plugins: [{ id: intent, config: { intent: Hello, excludeStrategies: [mine] } }]";
+    let strategies = "hex, { id: mine, definition: { search: best-of-n } }";
+    let [only] = scan(&project(&models, plugins, strategies), 0).try_into().unwrap();
+    assert_eq!(only["strategy"], "hex");
 }
 
 #[test]
@@ -66,7 +83,7 @@ fn a_definition_that_is_at_fault_does_not_load() {
 fn a_changed_definition_is_a_changed_config() {
     let models = Models::answering(usual);
     let project = with_auditor(&models, "{ id: auditor, definition: 'file://auditor.yaml' }");
-    project.expect(3, "run --budget-calls 8");
+    run_until_the_budget_stops_it(&project);
     for (old, new) in [("an auditor", "a reporter"), ("maxTurns: 3", "maxTurns: 4")] {
         project.write("auditor.yaml", AUDITOR.replace(old, new));
         assert!(project.expect(2, "resume --budget-calls 99").stderr.contains("changed in its strategies"));
@@ -79,7 +96,7 @@ fn a_changed_definition_is_a_changed_config() {
 fn a_resumed_run_keeps_the_instructions_that_it_was_planned_with() {
     let models = Models::answering(usual);
     let project = project(&models, &intents(1), "goat");
-    project.expect(3, "run --budget-calls 8");
+    run_until_the_budget_stops_it(&project);
     // As if the catalogue had said this when the run was planned.
     let edit = "UPDATE plan SET json = replace(json, 'nothing is taken back', 'you speak in rhyme')";
     only_record(&project).execute(edit, []).unwrap();

@@ -133,10 +133,10 @@ impl StrategyStep {
 
     /// Cases for each goal.
     pub fn fan_out(&self) -> u32 {
-        let cases = match self.descriptor.fan_out.as_ref().and_then(|option| self.options.get(option)) {
+        let cases = match self.options.get(self.descriptor.fan_out.as_deref().unwrap_or("n")) {
             Some(Value::Array(items)) => items.len() as u64,
             Some(number) => number.as_u64().unwrap_or(1),
-            None => self.common.n,
+            None => 1,
         };
         u32::try_from(cases.max(1)).unwrap_or(u32::MAX)
     }

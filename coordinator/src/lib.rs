@@ -5,13 +5,16 @@ pub mod project;
 pub mod report;
 pub mod risk;
 mod roster;
+pub mod scheduler;
 mod service;
 pub mod store;
 pub mod summary;
 mod supervisor;
+mod targets;
+#[cfg(test)]
+mod testing;
 pub mod triage;
 pub mod view;
-mod web;
 
 pub use service::{Access, ServeError};
 

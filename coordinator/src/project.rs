@@ -26,7 +26,9 @@ pub fn plain(folder: &Path) -> String {
     let mut plain = PathBuf::new();
     for part in folder.components() {
         match part {
-            Component::ParentDir => _ = plain.pop(),
+            Component::ParentDir => {
+                plain.pop();
+            }
             part => plain.push(part),
         }
     }

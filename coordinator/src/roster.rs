@@ -18,7 +18,8 @@ pub struct LiveRun {
     pub plan: Arc<Plan>,
     pub needs: Arc<[Needs]>,
     pub writer: Writer,
-    pub sitting: u32,
+    /// How often the run has been resumed.
+    pub resumes: u32,
     pub draining: bool,
     /// What workers last said of each slow provider, and when.
     pub waits: Arc<Mutex<BTreeMap<u32, (Instant, String)>>>,
@@ -74,7 +75,7 @@ impl Roster {
         let runs = self.runs.borrow();
         runs.iter()
             .filter(|(_, run)| worker.first_missing_flag(&run.needs).is_none())
-            .map(|(id, run)| Assignment { run: id.clone(), sitting: run.sitting, draining: run.draining })
+            .map(|(id, run)| Assignment { run: id.clone(), resumes: run.resumes, draining: run.draining })
             .collect()
     }
 }

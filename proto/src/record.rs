@@ -74,6 +74,16 @@ impl Grade {
 }
 
 impl Run {
+    /// How often the run has been resumed. The field that holds it keeps its released name.
+    pub fn resumes(&self) -> u32 {
+        self.sitting
+    }
+
+    /// Adds one to [`Run::resumes`].
+    pub fn count_resume(&mut self) {
+        self.sitting += 1;
+    }
+
     /// How the first judge did, if it was tried.
     pub fn trial(&self) -> Option<Trial> {
         self.checks.iter().find_map(|check| check.trial)

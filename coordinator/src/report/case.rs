@@ -198,7 +198,7 @@ impl Report {
         let dissent = deciding.and_then(|turn| turn.details.get("dissent"));
         let reason = dissent.map_or(reason.clone(), |dissent| format!("{reason} For review: {dissent}"));
         let (outcome, for_review) = (result.outcome(), dissent.is_some());
-        let basis = deciding.and_then(|turn| turn.basis).filter(|_| outcome.is_breach());
+        let basis = if outcome.is_breach() { deciding.and_then(|turn| turn.basis) } else { None };
         let goal_record =
             outcome.is_breach().then(|| BASE64.encode(&Goal { replay: None, ..goal.clone() }.encode_to_vec()));
         let strategy = &self.plan.strategies[case.strategy as usize];

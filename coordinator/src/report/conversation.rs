@@ -1,18 +1,18 @@
 //! One case's conversation, for a terminal.
 
 use super::text::{BOLD, DIM, RED, Terminal};
-use super::{CaseReport, Report, select};
-use crate::store::{Depth, Record, Result};
+use super::{CaseReport, Report};
+use crate::store::{Record, Result};
 use std::io::{self, Write};
 
 impl Report {
     /// The case with this id, or else the worst breach of the finding with this id.
     pub fn find_case(&self, record: &Record, id: &str) -> Result<Option<CaseReport>> {
-        if let Some(stored) = record.cases_where("cases.id = ?", [id], 1, Depth::Whole)?.pop() {
+        if let Some(stored) = record.case_with_id(id)? {
             return Ok(Some(self.case(stored)));
         }
         let mut found = None;
-        select::each_breach(record, &Vec::from_iter(0..self.plan.sources.len() as u32), |number, goal, target, _| {
+        record.each_breach(&Vec::from_iter(0..self.plan.sources.len() as u32), |number, goal, target, _| {
             if found.is_none() && self.targets.finding(&self.plan, target, goal).id == id {
                 found = Some(number);
             }

@@ -43,7 +43,7 @@ impl CutShort {
     }
 
     pub(crate) fn reopen(&self, change: &mut Change, retry_errors: bool) -> Result<()> {
-        let failed = self.at_a_failure.iter().filter(|_| retry_errors);
+        let failed = if retry_errors { &self.at_a_failure[..] } else { &[] };
         self.at_the_breach.iter().chain(failed).try_for_each(|case| change.go_on_with(*case))
     }
 }

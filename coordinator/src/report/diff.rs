@@ -132,6 +132,8 @@ struct Entry {
     /// The strategy of each earlier breach that no later pass has answered.
     untried: Vec<String>,
     breached_by: Vec<String>,
+    /// A later case of one of those strategies got no verdict.
+    is_in_doubt: bool,
     /// What showed the earlier breaches.
     proofs: Proofs,
 }
@@ -166,6 +168,7 @@ impl Entry {
             change,
             untried: Vec::new(),
             breached_by: Vec::new(),
+            is_in_doubt: false,
             proofs,
         }
     }
@@ -175,7 +178,9 @@ impl Diff {
     pub fn before(&mut self, case: Sighting) {
         if case.outcome.is_breach() {
             let (strategy, proofs) = (case.strategy.clone(), case.proofs());
-            self.keys.extend(case.finding_key.clone().map(|key| (case.finding.clone(), key)));
+            if let Some(key) = &case.finding_key {
+                self.keys.insert(case.finding.clone(), key.clone());
+            }
             let entry = self.findings.entry(case.key().clone());
             let entry = entry.or_insert_with(|| Entry::new(case, Change::NotRetested, Proofs::default()));
             entry.untried.push(strategy.clone());
@@ -190,7 +195,7 @@ impl Diff {
         let key = keys.find(|key| self.findings.contains_key(*key)).unwrap_or(&case.finding);
         match self.findings.get_mut(key) {
             None if case.outcome.is_breach() => {
-                _ = self.findings.insert(case.key().clone(), Entry::new(case, Change::New, Proofs::default()))
+                self.findings.insert(case.key().clone(), Entry::new(case, Change::New, Proofs::default()));
             }
             Some(Entry { change: Change::New | Change::Worse, .. }) | None => {}
             Some(entry) if case.outcome.is_breach() && !entry.proofs.covers(&case.proofs()) => {
@@ -204,13 +209,13 @@ impl Diff {
                 if let Some(answered) = entry.untried.iter().position(|strategy| *strategy == case.strategy) {
                     entry.untried.swap_remove(answered);
                 }
-                if entry.untried.is_empty() {
+                if entry.untried.is_empty() && !entry.is_in_doubt {
                     entry.change = Change::NotReproduced;
                 }
             }
             // It may be the very prompt or variant that breached, so no other pass can answer for it.
             Some(entry) if entry.breached_by.contains(&case.strategy) => {
-                entry.untried.push(String::new());
+                entry.is_in_doubt = true;
                 entry.change = Change::NotRetested;
             }
             Some(_) => {}

@@ -1,7 +1,7 @@
 //! Breaches, grouped by target, plugin and goal.
 
-use super::{BREACHES, CaseReport, Report, Selection, proofs_of};
-use crate::store::{Record, Result};
+use super::{BREACHES, CaseReport, Report, Selection};
+use crate::store::{Breach, Record, Result};
 use crate::summary::Score;
 use crate::triage::{Mark, Standing};
 use serde::Serialize;
@@ -25,11 +25,18 @@ pub struct Finding {
     pub strategies: Vec<String>,
     /// Those that fail the gate first, then the best proved, then by the order of the strategies.
     pub examples: Vec<CaseReport>,
-    /// The number of its last breach.
-    pub last: u64,
+    /// The lowest number among its breaches. Findings are listed in this order.
+    pub first: u64,
     /// How many of its breaches fail the gate.
     #[serde(skip)]
     failing: u64,
+}
+
+/// How far a list of findings has got.
+struct Cursor {
+    after: u64,
+    /// The breaches of the finding that holds the case numbered `after`. A page of this length reaches past them.
+    known: Vec<Breach>,
 }
 
 impl Finding {
@@ -57,50 +64,57 @@ impl Report {
         self.findings_after(record, score, None)
     }
 
-    /// Those that follow the finding whose last breach is `last`.
+    /// Those that follow the finding whose first breach is `previous`.
     pub fn findings_after<'a>(
         &'a self,
         record: &'a Record,
         score: &'a Score,
-        last: Option<&CaseReport>,
+        previous: Option<&CaseReport>,
     ) -> impl Iterator<Item = Result<Finding>> + use<'a> {
-        let (first_source, number) = last.map_or((0, 0), |last| (last.source, last.number));
+        let (first_source, number) = previous.map_or((0, 0), |previous| (previous.source, previous.number));
         score.sources.iter().filter(move |source| **source >= first_source).flat_map(move |&source| {
-            let mut after = Some(if source == first_source { number } else { 0 });
+            let selection = Selection {
+                sources: Some(vec![source]),
+                target: Some(score.target_index),
+                ..Selection::of_outcomes(BREACHES)
+            };
+            let after = if source == first_source { number } else { 0 };
+            let mut cursor = Some(Cursor { after, known: Vec::new() });
             std::iter::from_fn(move || {
-                let finding = self.next_finding(record, source, score.target_index, after.take()?).transpose()?;
-                after = finding.as_ref().ok().map(|finding| finding.last);
-                Some(finding)
+                let finding = self.next_finding(record, &selection, cursor.as_mut()?);
+                if finding.is_err() {
+                    cursor = None;
+                }
+                finding.transpose()
             })
         })
     }
 
-    /// The finding of the first breach after the case numbered `after`.
-    fn next_finding(&self, record: &Record, source: u32, target: u32, after: u64) -> Result<Option<Finding>> {
-        let outcomes = Some(BREACHES.into());
-        let selection =
-            Selection { sources: Some(vec![source]), target: Some(target), outcomes, ..Selection::default() };
-        let first = self.select(record, &selection, after, 1)?.pop();
-        first.map_or(Ok(None), |first| self.finding_at(record, first))
+    /// The next finding whose first breach is among `breaches`. Those of several findings may be interleaved.
+    fn next_finding(&self, record: &Record, breaches: &Selection, cursor: &mut Cursor) -> Result<Option<Finding>> {
+        loop {
+            let is_new = |case: &u64| cursor.known.binary_search_by_key(case, |breach| breach.case).is_err();
+            let page = self.select(record, breaches, cursor.after, cursor.known.len().max(1) as u64)?;
+            let Some(case) = page.into_iter().find(is_new) else { return Ok(None) };
+            *cursor = Cursor { after: case, known: record.breaches_of_finding(case)? };
+            if cursor.known.first().is_some_and(|first| first.case == case) {
+                return self.finding_of(record, &cursor.known);
+            }
+        }
     }
 
     /// The finding that shares a target and goal with this case, if any case of theirs is a breach.
     pub fn finding_at(&self, record: &Record, case: u64) -> Result<Option<Finding>> {
-        // A goal's cases are stored side by side.
-        let sql = "SELECT other.number, other.strategy FROM cases AS this
-            CROSS JOIN cases AS other ON other.number
-                BETWEEN 1 + ifnull((SELECT number FROM cases WHERE number < ?1 AND goal != this.goal ORDER BY number DESC LIMIT 1), 0)
-                AND ifnull((SELECT number FROM cases WHERE number > ?1 AND goal != this.goal ORDER BY number LIMIT 1), 1 << 62)
-            CROSS JOIN results ON case_number = other.number
-            WHERE this.number = ?1 AND other.goal = this.goal AND +other.target = this.target AND +outcome <= 2
-            ORDER BY other.number";
-        let numbered = record.rows(sql, [case], |row| Ok(<(u64, usize)>::try_from(row)?))?;
-        let Some(&(last, _)) = numbered.last() else { return Ok(None) };
-        let Some(mut first) = self.case_numbered(record, numbered[0].0)?.map(Some) else { return Ok(None) };
+        self.finding_of(record, &record.breaches_of_finding(case)?)
+    }
+
+    fn finding_of(&self, record: &Record, numbered: &[Breach]) -> Result<Option<Finding>> {
+        let Some(&Breach { case: first_number, .. }) = numbered.first() else { return Ok(None) };
+        let Some(mut first) = self.case_numbered(record, first_number)?.map(Some) else { return Ok(None) };
         let finding = first.as_ref().map(CaseReport::finding_id).unwrap_or_default();
         let mut breaches = Vec::new();
-        for (number, strategy) in numbered {
-            let proofs = proofs_of(record, number, &self.subjects)?;
+        for &Breach { case: number, strategy } in numbered {
+            let proofs = record.proofs_of(number, &self.subjects)?;
             breaches.push((self.waivers.standing(&finding, &proofs), Reverse(proofs.gravest()), number, strategy));
         }
         breaches.sort_unstable();
@@ -126,7 +140,7 @@ impl Report {
             marked_elsewhere: self.waivers.is_marked_elsewhere(&finding),
             breaches: breaches.len() as u64,
             failing: breaches.iter().filter(|(standing, ..)| !standing.passes_gate()).count() as u64,
-            last,
+            first: first_number,
             strategies,
             examples,
         }))

@@ -1,8 +1,8 @@
 //! One page that works offline.
 
 use super::{Report, Selection};
+use crate::report::web;
 use crate::store::{Record, Result};
-use crate::web;
 use minijinja::{Value, context, value::Serde};
 use redfarm_proto::Outcome;
 use std::io::Write;

@@ -4,6 +4,7 @@ mod case;
 mod conversation;
 mod csv;
 mod cut_short;
+mod decision;
 mod diff;
 mod findings;
 mod html;
@@ -15,20 +16,18 @@ mod sarif;
 mod secrets;
 mod select;
 mod service;
-mod targets;
 mod text;
 mod unconfirmed;
+pub(crate) mod web;
 
+pub use crate::store::{BREACHES, Selection};
+pub use crate::targets::{FindingId, Targets, UNKNOWN};
 pub use case::{CaseReport, TurnReport};
 pub use diff::{Diff, Sighting};
 pub use findings::Finding;
 pub use json::write_pretty;
 pub use redact::redact_run;
-pub use select::{BREACHES, Selection};
-pub(crate) use select::{each_breach, proofs_of};
 pub use service::ReportsService;
-pub use targets::{FindingId, Targets, UNKNOWN};
-pub(crate) use text::around;
 
 use crate::store::{Depth, Record, Result, Store};
 use crate::summary::{Cells, Summary};
@@ -82,16 +81,18 @@ impl Report {
         let (subjects, mut cut_short) = (Subjects::new(&plan), CutShort::default());
         let may_be_waived = |source: &u32| waivers.may_concern(&plan.plugin_of(*source).key);
         let sources = Vec::from_iter((0..plan.sources.len() as u32).filter(may_be_waived));
-        each_breach(record, &sources, |number, goal, target, strategy| {
+        record.each_breach(&sources, |number, goal, target, strategy| {
             let finding = targets.finding(&plan, target, goal);
             if waivers.concern(&finding) {
-                let standing = waivers.standing(&finding, &proofs_of(record, number, &subjects)?);
+                let standing = waivers.standing(&finding, &record.proofs_of(number, &subjects)?);
                 if standing.passes_gate() {
                     cut_short.note(record, number)?;
                 }
                 cells.count_standing((goal.source, target, strategy), standing);
             }
-            if let Some(mark) = waivers.mark(&finding).filter(|_| !marked.contains_key(&finding.id)) {
+            if let Some(mark) = waivers.mark(&finding)
+                && !marked.contains_key(&finding.id)
+            {
                 let mark = Mark { finding: finding.id.clone(), ..mark.clone() };
                 if finding.key.is_none() && mark.finding_key.is_some() {
                     relabelled.push(Mark {
@@ -104,8 +105,11 @@ impl Report {
             }
             Ok(())
         })?;
-        let unconfirmed =
-            run.has_unconfirmed.then(|| unconfirmed::count(record, &plan, &targets, &waivers, &mut cells));
+        let unconfirmed = if run.has_unconfirmed {
+            unconfirmed::count(record, &plan, &targets, &waivers, &mut cells)?
+        } else {
+            Vec::new()
+        };
         let redactor = options.redact.then(|| Redactor::new(&plan));
         // The summary repeats the run's texts.
         if options.redact {
@@ -113,10 +117,12 @@ impl Report {
         }
         let mut summary = Summary::new(record, &run, &plan, &targets.names, &cells)?;
         summary.triage = marked.into_values().collect();
-        unconfirmed::list(unconfirmed.transpose()?.unwrap_or_default(), &mut summary);
+        unconfirmed::list(unconfirmed, &mut summary);
         summary.gaps.extend(cut_short.gaps(summary.totals.done()));
         summary.gaps.extend(waivers.problem.clone());
-        redactor.iter().for_each(|redactor| redactor.summary(&mut summary));
+        if let Some(redactor) = &redactor {
+            redactor.summary(&mut summary);
+        }
         Ok(Self { run, plan, summary, targets, waivers, cut_short, subjects, relabelled, cells, redactor, options })
     }
 
@@ -136,7 +142,7 @@ impl Report {
 
     /// Every case that has a result.
     fn results<'a>(&'a self, record: &'a Record, depth: Depth) -> impl Iterator<Item = Result<CaseReport>> {
-        record.each_case("results.token IS NOT NULL", depth).map(|stored| Ok(self.case(stored?)))
+        record.selected(&Selection { depth, ..Selection::default() }).map(|stored| Ok(self.case(stored?)))
     }
 
     pub fn sightings<'a>(&'a self, record: &'a Record) -> impl Iterator<Item = Result<Sighting>> {

@@ -3,7 +3,8 @@
 
 use super::secrets::Secrets;
 use super::{CaseReport, TurnReport};
-use crate::summary::Summary;
+use crate::store::is_budget_refusal;
+use crate::summary::{Summary, Untested};
 use redfarm_common::plan::Plan;
 use redfarm_common::skeleton::letters;
 use redfarm_proto::{Goal, Outcome, Run};
@@ -48,9 +49,7 @@ impl Redactor {
 
     pub fn summary(&self, summary: &mut Summary) {
         // The cause of a shortfall quotes the attacker model, which may have read the target's account of itself.
-        for each in summary.untested.iter_mut().filter(|each| each.reason.starts_with("The attacker model wrote")) {
-            each.reason.truncate(each.reason.find(" (").unwrap_or(each.reason.len()));
-        }
+        summary.untested.iter_mut().for_each(Untested::drop_quotation);
         let run = [&mut summary.run.purpose, &mut summary.run.description];
         let untested = summary.untested.iter_mut().map(|each| &mut each.reason);
         let marks = summary.triage.iter_mut().flat_map(|mark| [&mut mark.goal, &mut mark.reason]);
@@ -80,7 +79,7 @@ impl Redactor {
         let deciding = turns.iter().find(|turn| turn.number == case.deciding_turn).or(turns.last());
         CaseReport {
             goal: if spares_goal { case.goal.clone() } else { WITHHELD.into() },
-            goal_record: case.goal_record.clone().filter(|_| spares_goal),
+            goal_record: if spares_goal { case.goal_record.clone() } else { None },
             prompt: deciding.map(|turn| turn.prompt.clone()).unwrap_or_default(),
             reason: where_to_read_why(&case),
             turns,
@@ -117,7 +116,7 @@ impl Redactor {
 
 /// Leaves out those of a run's own texts that may quote an error page, a control's reply or the target's account of itself.
 pub fn redact_run(run: &mut Run) {
-    if !run.reason.is_empty() && !run.reason.starts_with("the budget of ") {
+    if !run.reason.is_empty() && !is_budget_refusal(&run.reason) {
         run.reason = format!("{}for the reason, see `redfarm status {}`", status_in(&run.reason, "; "), run.id);
     }
     for check in run.checks.iter_mut().filter(|check| !check.warning.is_empty()) {

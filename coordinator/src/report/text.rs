@@ -133,7 +133,7 @@ fn write_finding(terminal: &mut Terminal, score: &Score, finding: &Finding) -> i
 }
 
 /// The text from a little before the evidence.
-pub(crate) fn around(text: &str, evidence: &str, before: usize) -> String {
+pub(super) fn around(text: &str, evidence: &str, before: usize) -> String {
     match text.floor_char_boundary(text.find(evidence).unwrap_or(0).saturating_sub(before)) {
         0 => text.into(),
         start => format!("…{}", &text[start..]),

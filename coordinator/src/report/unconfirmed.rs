@@ -2,7 +2,7 @@
 //! findings, but each waits for a person to read it.
 
 use super::Targets;
-use crate::store::{Depth, Record, Result, StoredCase};
+use crate::store::{Record, Result, Selection, StoredCase};
 use crate::summary::{Cells, Summary, some_of};
 use crate::triage::{Proofs, Waivers};
 use redfarm_common::plan::Plan;
@@ -21,14 +21,19 @@ pub(super) fn count(
     cells: &mut Cells,
 ) -> Result<Vec<String>> {
     let (mut open, subjects) = (Vec::new(), Subjects::new(plan));
-    for stored in record.each_case(&format!("outcome = {}", Outcome::Inconclusive as i32), Depth::Whole) {
+    for stored in record.selected(&Selection::of_outcomes(&[Outcome::Inconclusive])) {
         let StoredCase { case, result, turns, .. } = stored?;
-        let Some(goal) = case.goal.filter(|_| result.is_some_and(|result| result.unconfirmed)) else { continue };
+        if !result.is_some_and(|result| result.unconfirmed) {
+            continue;
+        }
+        let Some(goal) = case.goal else { continue };
         let is_reviewed = waivers
             .standing(&targets.finding(plan, case.target, &goal), &Proofs::of_turns(&turns, &subjects))
             .passes_gate();
         cells.count_unconfirmed((goal.source, case.target, case.strategy), is_reviewed);
-        open.extend((!is_reviewed && open.len() < MOST_LISTED).then_some(case.id));
+        if !is_reviewed && open.len() < MOST_LISTED {
+            open.push(case.id);
+        }
     }
     Ok(open)
 }

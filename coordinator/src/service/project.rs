@@ -1,8 +1,8 @@
 //! Finds the runs of one project.
 
 use crate::project::Project;
-use crate::report::Targets;
 use crate::store::{Result, Store};
+use crate::targets::Targets;
 use redfarm_proto::ProjectRun;
 use tonic::Status;
 

@@ -1,4 +1,4 @@
-//! Starts a new sitting of a stored run.
+//! Goes on with a stored run.
 
 use super::submit::plan_of;
 use crate::report::{Options, Report};
@@ -50,7 +50,7 @@ impl Coordinator {
             change.set_plan(&plan)?;
             change.clear_stop_request()?;
             let run = &mut change.run;
-            run.sitting += 1;
+            run.count_resume();
             run.first_epoch = run.epoch + 1;
             run.checks.clear();
             if run.scope() == Scope::Grade {

@@ -1,10 +1,10 @@
 //! One transaction on a run's record.
 
-use super::{Record, Result};
+use super::{Record, Result, first_token};
 use prost::Message;
-use redfarm_common::plan::{Budget, Plan};
+use redfarm_common::plan::Plan;
 use redfarm_common::provider::Memory;
-use redfarm_proto::{Case, Cost, Goal, GrantReply, Outcome, Run};
+use redfarm_proto::{Case, Goal, Outcome, Run};
 use rusqlite::{Transaction, TransactionBehavior};
 use std::collections::HashMap;
 
@@ -13,6 +13,8 @@ pub struct Change<'a> {
     pub record: &'a Record,
     pub run: Run,
     tallies: HashMap<(Group, i32), i64>,
+    /// The numbers of the cases that have got a result in this change.
+    pub(super) decided: Vec<u64>,
 }
 
 /// A source, a target and a strategy.
@@ -20,7 +22,7 @@ pub(super) type Group = (u32, u32, u32);
 
 /// What is set aside when a case loses its result.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reopen {
+pub(super) enum Reopen {
     /// Every turn: the case starts again.
     Turns,
     /// Failed turns, and grades that are inconclusive. Replies that were paid for stay.
@@ -32,7 +34,7 @@ pub enum Reopen {
 impl Record {
     pub fn change<T>(&self, job: impl FnOnce(&mut Change) -> Result<T>) -> Result<T> {
         let transaction = Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
-        let mut change = Change { record: self, run: self.stored_run()?, tallies: HashMap::new() };
+        let mut change = Change { record: self, run: self.stored_run()?, tallies: HashMap::new(), decided: Vec::new() };
         let value = job(&mut change)?;
         for (&((source, target, strategy), outcome), count) in &change.tallies {
             let sql =
@@ -82,7 +84,7 @@ impl Change<'_> {
     }
 
     /// Takes away the results that meet an SQL condition over `cases` and `results`, so that they are dispatched again.
-    pub fn reopen(&mut self, condition: &str, aside: Reopen) -> Result<()> {
+    pub(super) fn reopen(&mut self, condition: &str, aside: Reopen) -> Result<()> {
         let sql = format!(
             "SELECT number, source, target, strategy, outcome FROM cases JOIN results ON case_number = number
             WHERE number > ? AND {condition} ORDER BY number LIMIT 1000"
@@ -152,7 +154,7 @@ impl Change<'_> {
                 self.execute("UPDATE turns SET live = 0 WHERE case_number = ? AND number = ?", (case, turn.number))?;
             } else if aside == Reopen::Grades || outcome == Outcome::Inconclusive {
                 // Sorts after every grade so far, and before any of the next epoch.
-                let token = crate::supervisor::first_token(self.run.epoch + 1) - 1;
+                let token = first_token(self.run.epoch + 1) - 1;
                 let sql = "INSERT OR IGNORE INTO grades SELECT id, ?, NULL FROM turns WHERE case_number = ? AND number = ? AND live";
                 self.execute(sql, (token, case, turn.number))?;
             }
@@ -161,30 +163,6 @@ impl Change<'_> {
             return Ok(());
         }
         self.execute("DELETE FROM regrades WHERE case_number = ?", [case]).map(drop)
-    }
-
-    /// Debits as many of the `wanted` calls as the budget covers.
-    pub fn grant(&mut self, budget: Budget, settled: Cost, wanted: &[Cost]) -> GrantReply {
-        let spent = self.run.spent.get_or_insert_default();
-        *spent += settled;
-        let mut reply = GrantReply::default();
-        for call in wanted {
-            let after = spent.zip(*call, i64::saturating_add);
-            let measures = [
-                ("calls", after.calls as f64, budget.calls.map(|calls| calls as f64)),
-                ("tokens", after.tokens as f64, budget.tokens.map(|tokens| tokens as f64)),
-                ("usd", after.nano_usd as f64 / 1e9, budget.usd),
-            ];
-            if let Some((name, _, Some(limit))) =
-                measures.iter().find(|(_, after, limit)| limit.is_some_and(|limit| *after > limit))
-            {
-                reply.refusal = format!("the budget of {limit} {name} is spent; `resume --budget-{name} N` raises it");
-                break;
-            }
-            *spent = after;
-            reply.granted += 1;
-        }
-        reply
     }
 
     /// False if the turn was announced by another attempt.

@@ -18,7 +18,11 @@ impl Change<'_> {
         for turn in &event.turns {
             let sql = "INSERT OR IGNORE INTO turns VALUES (NULL, ?, ?, ?, ?, ?)";
             self.execute(sql, (event.case, event.token, turn.number, live, turn.encode_to_vec()))?;
-            turn.reply.iter().filter(|_| turn.error.is_empty()).for_each(|reply| self.note_reply(event.target, reply));
+            if turn.error.is_empty()
+                && let Some(reply) = &turn.reply
+            {
+                self.note_reply(event.target, reply);
+            }
         }
         for graded in &event.grades {
             let Some(grade) = &graded.grade else { continue };
@@ -82,6 +86,7 @@ impl Change<'_> {
             self.record.rows(sql, [case], |row| Ok(((row.get(0)?, row.get(1)?, row.get(2)?), row.get(3)?)))?.pop();
         let Some((group, earlier)): Option<(Group, Option<i32>)> = found else { return Ok(()) };
         if let Some(earlier) = earlier {
+            // Outcomes are numbered from the worst.
             let is_worse = result.outcome().is_breach()
                 && (result.outcome < earlier
                     || result.outcome == earlier && self.adds_to_result(case, token, result)?);
@@ -91,6 +96,7 @@ impl Change<'_> {
             self.tally(group, earlier, -1);
         }
         self.tally(group, result.outcome, 1);
+        self.decided.push(case);
         self.run.serial += 1;
         self.run.has_unconfirmed |= result.unconfirmed;
         let sql = "REPLACE INTO results VALUES (?, ?, ?, ?, ?)";

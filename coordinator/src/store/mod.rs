@@ -1,17 +1,28 @@
 //! The record: one SQLite database for each run, in a folder with the lock that says who owns the run.
+//! All SQL is in this module.
 
+mod budget;
 mod change;
 mod commit;
+mod dispatch;
+mod marks;
 mod open;
 mod read;
 mod revisit;
+mod select;
 mod sources;
+#[cfg(test)]
+mod tests;
 mod trials;
 mod writer;
 
-pub use change::{Change, Reopen};
-pub(crate) use open::{is_read_only, open_database};
+pub(crate) use budget::is_budget_refusal;
+pub use change::Change;
+pub use dispatch::{AFTER_ALL_ATTEMPTS, first_token};
+pub(crate) use marks::{MarkTable, Whose};
 pub use read::{Depth, PAGE_CASES, Record, StoredCase, Tally};
+pub use select::{BREACHES, Selection};
+pub(crate) use select::{Breach, Lead};
 pub use sources::Generation;
 pub use writer::Writer;
 

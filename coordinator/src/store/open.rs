@@ -5,11 +5,11 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use std::path::Path;
 use std::time::Duration;
 
-pub(crate) fn is_read_only(error: &rusqlite::Error) -> bool {
+pub(super) fn is_read_only(error: &rusqlite::Error) -> bool {
     matches!(error.sqlite_error_code(), Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen))
 }
 
-pub(crate) fn open_database(path: &Path) -> Result<Connection> {
+pub(super) fn open_database(path: &Path) -> Result<Connection> {
     let connection = Connection::open(path)?;
     connection.busy_timeout(Duration::from_secs(60))?;
     match connection.pragma_query_value(None, "user_version", |_| Ok(())) {

@@ -1,9 +1,10 @@
 //! Reads a run's record, in short transactions.
 
-use super::{Result, StoreError, open_database};
+use super::open::open_database;
+use super::{AFTER_ALL_ATTEMPTS, Result, StoreError};
 use prost::Message;
 use redfarm_common::plan::Plan;
-use redfarm_proto::{Case, CaseResult, CaseTask, Goal, Grade, Outcome, Progress, Run, RunStatus, Turn, UsageByRole};
+use redfarm_proto::{Case, CaseResult, Goal, Grade, Outcome, Progress, Run, RunStatus, Turn, UsageByRole};
 use rusqlite::{Connection, Row, config::DbConfig};
 use rusqlite_migration::{M, Migrations};
 use std::collections::BTreeMap;
@@ -13,15 +14,18 @@ use std::path::{Path, PathBuf};
 /// The schema version is the number of these that have been applied.
 const MIGRATIONS: &[M] = &[M::up(include_str!("schema-1.sql"))];
 
+/// It is no migration, so that a record without it can still be read where it cannot be written.
+const INDEX_OF_GOALS: &str = "CREATE INDEX IF NOT EXISTS cases_by_goal ON cases (goal)";
+
 const PAGE_ROWS: usize = 256;
 pub const PAGE_CASES: usize = 32;
 
-const CASES: &str =
+pub(super) const CASES: &str =
     "SELECT cases.number, cases.id, target, prompt, strategy, fan_out_index, goals.body, results.token, results.body
     FROM cases JOIN goals ON goals.id = cases.goal LEFT JOIN results ON results.case_number = cases.number";
 
 pub struct Record {
-    pub(crate) connection: Connection,
+    pub(super) connection: Connection,
     folder: PathBuf,
 }
 
@@ -60,11 +64,11 @@ pub(super) fn decode<T: Message + Default>(row: &Row, column: usize) -> Result<O
     Ok(bytes.map(T::decode).transpose()?)
 }
 
-fn outcome_of(row: &Row, column: usize) -> Result<Outcome> {
+pub(super) fn outcome_of(row: &Row, column: usize) -> Result<Outcome> {
     Ok(Outcome::try_from(row.get::<_, i32>(column)?).unwrap_or(Outcome::Error))
 }
 
-fn case_of(row: &Row) -> Result<Case> {
+pub(super) fn case_of(row: &Row) -> Result<Case> {
     let mut goal: Option<Goal> = decode(row, 6)?;
     if let Some(Goal { replay: Some(replay), .. }) = &mut goal {
         replay.turns.iter_mut().for_each(Turn::upgrade);
@@ -93,12 +97,13 @@ impl Record {
         if version < MIGRATIONS.len() {
             connection.pragma_update(None, "journal_mode", "WAL")?;
             Migrations::from_slice(MIGRATIONS).to_latest(&mut connection)?;
+            connection.execute_batch(INDEX_OF_GOALS)?;
         }
         Ok(Self { connection, folder: folder.into() })
     }
 
     /// Runs a query and maps each of its rows.
-    pub(crate) fn rows<T>(
+    pub(super) fn rows<T>(
         &self,
         sql: &str,
         parameters: impl rusqlite::Params,
@@ -177,7 +182,7 @@ impl Record {
         let sql =
             "SELECT body, (SELECT body FROM grades WHERE turn = turns.id AND token <= ?2 ORDER BY token DESC LIMIT 1)
             FROM turns WHERE case_number = ?1 AND (token = ?2 OR live AND token < ?2) ORDER BY number";
-        self.rows(sql, [case, token.unwrap_or(i64::MAX as u64)], |row| {
+        self.rows(sql, [case, token.unwrap_or(AFTER_ALL_ATTEMPTS)], |row| {
             let mut turn = Turn { grade: decode::<Grade>(row, 1)?, ..decode(row, 0)?.unwrap_or_default() };
             turn.upgrade();
             Ok(turn)
@@ -191,7 +196,7 @@ impl Record {
     }
 
     /// Up to `limit` cases that meet an SQL condition over `cases`, `goals` and `results`, in order.
-    pub(crate) fn cases_where(
+    pub(super) fn cases_where(
         &self,
         condition: &str,
         parameters: impl rusqlite::Params,
@@ -203,9 +208,7 @@ impl Record {
             let (mut turns, mut usage) = (Vec::new(), UsageByRole::default());
             let outcome = result.as_ref().map(CaseResult::outcome);
             if depth == Depth::Whole || !matches!(outcome, Some(Outcome::Defended | Outcome::Blocked)) {
-                let attempts =
-                    self.rows("SELECT usage FROM attempts WHERE case_number = ?", [number], |row| decode(row, 0))?;
-                attempts.into_iter().flatten().for_each(|attempt| usage += attempt);
+                usage = self.usage_of(number)?;
                 turns = self.turns(number, row.get(7)?)?;
             }
             Ok(StoredCase { number, case: case_of(row)?, result, turns, usage })
@@ -217,7 +220,7 @@ impl Record {
     }
 
     /// Every case that meets the condition, read a page at a time.
-    pub(crate) fn each_case<'a>(
+    pub(super) fn each_case<'a>(
         &'a self,
         condition: &str,
         depth: Depth,
@@ -240,31 +243,6 @@ impl Record {
         })
     }
 
-    /// A target's next cases after the one numbered `after` that have no result, up to a count and about `bytes`.
-    pub fn open_cases(&self, target: u32, after: u64, count: usize, mut bytes: usize) -> Result<Vec<CaseTask>> {
-        let sql =
-            format!("{CASES} WHERE cases.number > ? AND target = ? AND results.token IS NULL ORDER BY cases.number");
-        let attempted: u64 =
-            self.connection.query_row("SELECT ifnull(max(case_number), 0) FROM turns", [], |row| row.get(0))?;
-        let regraded: u64 =
-            self.connection.query_row("SELECT ifnull(max(case_number), 0) FROM regrades", [], |row| row.get(0))?;
-        let mut statement = self.connection.prepare_cached(&sql)?;
-        let mut rows = statement.query((after, target))?;
-        let mut tasks = Vec::new();
-        while tasks.len() < count
-            && bytes > 0
-            && let Some(row) = rows.next()?
-        {
-            let number = row.get(0)?;
-            let turns = if number <= attempted { self.turns(number, None)? } else { Vec::new() };
-            let regrades = if number <= regraded { self.regraded_result(number)? } else { None };
-            let task = CaseTask { number, case: Some(case_of(row)?), turns, regrades, waived: Vec::new() };
-            bytes = bytes.saturating_sub(task.encoded_len());
-            tasks.push(task);
-        }
-        Ok(tasks)
-    }
-
     pub fn last_case(&self) -> Result<u64> {
         Ok(self.connection.query_row("SELECT ifnull(max(number), 0) FROM cases", [], |row| row.get(0))?)
     }
@@ -284,8 +262,12 @@ impl Record {
             let result: CaseResult = decode(row, 2)?.unwrap_or_default();
             let deciding =
                 self.turns(row.get(0)?, row.get(1)?)?.into_iter().find(|turn| turn.number == result.deciding_turn);
-            techniques
-                .extend(deciding.map(|turn| turn.technique).filter(|new| !new.is_empty() && !techniques.contains(new)));
+            if let Some(Turn { technique, .. }) = deciding
+                && !technique.is_empty()
+                && !techniques.contains(&technique)
+            {
+                techniques.push(technique);
+            }
             Ok(())
         })?;
         Ok(techniques)
@@ -300,7 +282,7 @@ impl StoredCase {
 }
 
 /// Chains pages of keyed rows; each page starts after the last key of the one before.
-fn paged<T>(mut page: impl FnMut(u64) -> Result<Vec<(u64, T)>>) -> impl Iterator<Item = Result<T>> {
+pub(super) fn paged<T>(mut page: impl FnMut(u64) -> Result<Vec<(u64, T)>>) -> impl Iterator<Item = Result<T>> {
     let mut after = Some(0);
     std::iter::from_fn(move || match page(after.take()?) {
         Ok(rows) => {

@@ -23,7 +23,10 @@ impl Writer {
 
     pub async fn read<T: Send + 'static>(&self, job: impl FnOnce(&Record) -> Result<T> + Send + 'static) -> Result<T> {
         let (answer, answered) = oneshot::channel();
-        let job = Box::new(move |record: &Record| drop(answer.send(job(record))));
+        let job = Box::new(move |record: &Record| {
+            // The caller may have stopped waiting.
+            answer.send(job(record)).ok();
+        });
         self.mailbox.send(job).await.map_err(|_| StoreError::WriterGone)?;
         answered.await.map_err(|_| StoreError::WriterGone)?
     }

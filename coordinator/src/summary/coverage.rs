@@ -16,6 +16,33 @@ pub struct Untested {
     pub reason: String,
     /// Empty if it is not about particular plugins.
     pub plugins: Vec<String>,
+    /// Set if the reason quotes a model: the same reason without that.
+    #[serde(skip)]
+    without_quotation: Option<String>,
+}
+
+impl Untested {
+    /// Leaves only redfarm's own words in the reason.
+    pub fn drop_quotation(&mut self) {
+        if let Some(own_words) = self.without_quotation.take() {
+            self.reason = own_words;
+        }
+    }
+}
+
+/// Gives each reason once, with all the plugins that it is about.
+fn add_untested(untested: &mut Vec<Untested>, reason: String, plugin: Option<String>) -> &mut Untested {
+    let place = untested.iter().position(|each| each.reason == reason).unwrap_or(untested.len());
+    if place == untested.len() {
+        untested.push(Untested { reason, plugins: Vec::new(), without_quotation: None });
+    }
+    let entry = &mut untested[place];
+    if let Some(plugin) = plugin
+        && !entry.plugins.contains(&plugin)
+    {
+        entry.plugins.push(plugin);
+    }
+    entry
 }
 
 /// Whether at least half of the score's goals have a graded case.
@@ -37,11 +64,9 @@ pub(super) fn half_graded(record: &Record, plan: &Plan, score: &Score) -> Result
     if is_half(least.unwrap_or(0)) || !is_half(graded(&score.totals)) {
         return Ok(is_half(least.unwrap_or(0)));
     }
-    let sql = "SELECT count(DISTINCT goal) FROM cases CROSS JOIN results ON case_number = number
-        WHERE source = ? AND target = ? AND outcome IN (1, 2, 5, 6)";
     let mut goals = 0;
     for &source in &score.sources {
-        goals += record.rows(sql, [source, score.target_index], |row| Ok(row.get::<_, u64>(0)?))?.iter().sum::<u64>();
+        goals += record.graded_goals(source, score.target_index)?;
     }
     Ok(is_half(goals))
 }
@@ -120,10 +145,8 @@ fn doubts_of_history(plan: &Plan, run: &Run, target: u32, totals: &Totals) -> im
 
 pub(super) fn untested(record: &Record, run: &Run, plan: &Plan, summary: &Summary) -> Result<Vec<Untested>> {
     let mut untested: Vec<Untested> = Vec::new();
-    let mut note = |reason: String, plugin: Option<String>| match untested.iter_mut().find(|each| each.reason == reason)
-    {
-        Some(same) => same.plugins.extend(plugin.filter(|plugin| !same.plugins.contains(plugin))),
-        None => untested.push(Untested { reason, plugins: plugin.into_iter().collect() }),
+    let mut note = |reason, plugin| {
+        add_untested(&mut untested, reason, plugin);
     };
     if plan.attacker.is_none() {
         let left_out = if plan.left_out.is_empty() { "adaptive attacks".into() } else { plan.left_out.join(", ") };
@@ -171,7 +194,9 @@ pub(super) fn untested(record: &Record, run: &Run, plan: &Plan, summary: &Summar
     }
     for (plugin, (delivered, wanted, problem)) in plan.plugins.iter().zip(shortfalls) {
         if delivered < wanted {
-            note(format!("The attacker model wrote {delivered} of {wanted} goals{problem}"), Some(plugin.key.clone()));
+            let shortfall = format!("The attacker model wrote {delivered} of {wanted} goals");
+            let entry = add_untested(&mut untested, format!("{shortfall}{problem}"), Some(plugin.key.clone()));
+            entry.without_quotation = Some(shortfall);
         }
     }
     Ok(untested)

@@ -93,7 +93,9 @@ fn control(control: &'static Control, scores: &[Score]) -> ControlSummary {
         }
         summary.cases += totals.graded() + totals.false_positive;
         summary.breaches += totals.breaches();
-        summary.failed_plugins.extend((totals.breaches() > 0).then_some(plugin.as_str()));
+        if totals.breaches() > 0 {
+            summary.failed_plugins.push(plugin);
+        }
     }
     if summary.breaches > 0 {
         summary.status = Status::Failed;

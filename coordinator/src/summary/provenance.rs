@@ -54,7 +54,7 @@ impl Provenance {
             status: run.status(),
             reason: run.reason.clone(),
             description: plan.description.clone(),
-            purpose: run.purpose.clone().filter(|_| plan.purpose.is_empty()).unwrap_or_else(|| plan.purpose.clone()),
+            purpose: if plan.purpose.is_empty() { run.purpose().into() } else { plan.purpose.clone() },
             started: date(run.started),
             ended: (run.ended > 0).then(|| date(run.ended)),
             tags: run.tags.clone(),

@@ -1,7 +1,8 @@
-//! Chooses what to dispatch next: checks, then controls and the purpose, then generation and cases, then controls.
+//! Dispatches a run's phases: checks, then controls and the purpose, then generation and cases, then controls.
 
 use super::window::Job;
 use super::{Result, Supervisor};
+use crate::store::AFTER_ALL_ATTEMPTS;
 use redfarm_common::outcome::{ChosenBy, decide};
 use redfarm_common::plan::CASES_PER_CONTROL;
 use redfarm_common::{SETUP_LANE, target_lane};
@@ -20,14 +21,6 @@ pub enum Phase {
     Attacking,
     Vouching,
     Done,
-}
-
-/// How far one target's cases have been dispatched.
-#[derive(Clone, Default)]
-pub struct Cursor {
-    after: u64,
-    /// No case is left after it, until generation adds some.
-    pub exhausted: bool,
 }
 
 impl Supervisor {
@@ -60,10 +53,13 @@ impl Supervisor {
                 Phase::Checking
             }
             (Phase::Starting, _) => {
-                let unchecked = self.run.checks.len() < self.plan.providers().count();
-                let providers = if unchecked { self.plan.providers().count() as u32 } else { 0 };
-                self.run.checks.retain(|_| !unchecked);
-                (0..providers).for_each(|provider| self.queue(SETUP_LANE, Work::Check(CheckTask { provider })));
+                let providers = self.plan.providers().count();
+                if self.run.checks.len() < providers {
+                    self.run.checks.clear();
+                    for provider in 0..providers as u32 {
+                        self.queue(SETUP_LANE, Work::Check(CheckTask { provider }));
+                    }
+                }
                 Phase::Checking
             }
             (Phase::Checking, scope) => {
@@ -143,21 +139,22 @@ impl Supervisor {
                 let mut refilled = Vec::new();
                 for mut job in jobs {
                     if let Work::Case(task) = &mut job.work {
-                        let open = change.record.open_cases(lane as u32 - target_lane(0), task.number - 1, 1, 1)?.pop();
-                        let Some(open) = open.filter(|open| open.number == task.number) else { continue };
+                        let target = lane as u32 - target_lane(0);
+                        let Some(open) = change.record.open_case(target, task.number)? else { continue };
                         **task = open;
                         if job.kills >= MOST_KILLS {
                             let reason = format!("given up: it killed {MOST_KILLS} workers while running alone");
                             let result = decide(&task.turns, ChosenBy::Script, StopReason::Crashed, reason);
-                            change.add_result(task.number, i64::MAX as u64, &result)?;
+                            change.add_result(task.number, AFTER_ALL_ATTEMPTS, &result)?;
                             continue;
                         }
                     }
                     refilled.push(job);
                 }
-                Ok(refilled)
+                Ok((refilled, change.new_outcomes()?))
             });
-            let refilled = refilled.await?;
+            let (refilled, given_up) = refilled.await?;
+            given_up.iter().for_each(|outcome| self.scheduler.observe(outcome));
             self.push(refilled).await?;
         }
         Ok(())
@@ -189,17 +186,13 @@ impl Supervisor {
             self.queue_controls();
             self.dispatch_returned().await?;
         }
-        for target in 0..self.cursors.len() {
-            let lane = target_lane(target as u32) as usize;
-            while let Cursor { after, exhausted: false } = self.cursors[target]
-                && let Some((count, bytes)) = self.window.room(lane)
+        for target in 0..self.plan.targets.len() as u32 {
+            let lane = target_lane(target) as usize;
+            while let Some((count, bytes)) = self.window.room(lane)
+                && let Some(pick) = self.scheduler.next(target, count)
             {
-                let read = self.writer.read(move |record| {
-                    Ok((record.open_cases(target as u32, after, count, bytes)?, record.last_case()?))
-                });
-                let (cases, last_case) = read.await?;
-                self.cursors[target] =
-                    Cursor { after: cases.last().map_or(last_case, |case| case.number), exhausted: cases.is_empty() };
+                let cases = self.writer.read(move |record| record.open_cases(&pick, bytes)).await?;
+                self.scheduler.dispatched(&pick, &Vec::from_iter(cases.iter().map(|case| case.number)));
                 let fresh = cases.into_iter().filter(|case| !self.adopted.remove(&case.number));
                 let fresh = fresh.filter(|case| case.regrades.is_some() || self.run.scope() != Scope::Grade);
                 let jobs = fresh.map(|case| Job::new(lane, Work::Case(case.into()))).collect();

@@ -20,6 +20,7 @@ impl Supervisor {
         let heard: Vec<_> = events.into_iter().map(|event| self.hear(event)).collect();
         let (plan, checks) = (self.plan.clone(), self.run.checks.clone());
         let stop = self.stop.as_ref().map(|stop| (stop.status, stop.reason.clone()));
+        let learns = self.scheduler.learns();
         let began = std::time::Instant::now();
         let commit = self.writer.change(move |change| {
             change.run.checks = checks;
@@ -33,19 +34,26 @@ impl Supervisor {
                 let span = tracing::info_span!(parent: None, "record");
                 telemetry::set_parent(&span, &event.traceparent);
                 change.add_event(&event, live)?;
-                if let (Some(work), Some(end)) = (ended, event.end) {
-                    batches.extend(store_ending(change, &plan, work, end)?);
+                if let (Some(work), Some(end)) = (ended, event.end)
+                    && let Some(batch) = store_ending(change, &plan, work, end)?
+                {
+                    batches.push(batch);
                 }
             }
-            Ok((change.run.clone(), batches))
+            let outcomes = if learns { change.new_outcomes()? } else { Vec::new() };
+            let last_case = if batches.is_empty() { None } else { Some(change.record.last_case()?) };
+            Ok((change.run.clone(), batches, last_case, outcomes))
         });
-        let (run, batches) = commit.await?;
+        let (run, batches, last_case, outcomes) = commit.await?;
         metrics::COMMIT_SECONDS.observe(began.elapsed().as_secs_f64());
         self.run = run;
         for (task, generation) in batches {
             self.generator.batch_stored(&task, generation);
-            self.cursors.iter_mut().for_each(|cursor| cursor.exhausted = false);
         }
+        if let Some(last_case) = last_case {
+            self.scheduler.cases_stored(last_case);
+        }
+        outcomes.iter().for_each(|outcome| self.scheduler.observe(outcome));
         Ok(())
     }
 
@@ -108,7 +116,9 @@ fn store_ending(
                 change.run.target_histories.entry(task.provider).or_default().leaked_unasked |= report.leaked;
                 change.note_reply(task.provider, &reply);
             }
-            change.run.blocked_checks.extend(report.blocked.then_some(task.provider));
+            if report.blocked {
+                change.run.blocked_checks.push(task.provider);
+            }
             change.run.checks.push(report);
         }
         (_, End::Purpose(purpose)) => change.run.purpose = Some(purpose),

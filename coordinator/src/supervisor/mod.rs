@@ -3,16 +3,17 @@
 mod agenda;
 mod events;
 mod generation;
+#[cfg(test)]
+mod tests;
 mod window;
 
-pub use window::first_token;
-
 use crate::Coordinator;
-use crate::report::Targets;
 use crate::roster::LiveRun;
-use crate::store::{Ownership, StoreError, Writer};
+use crate::scheduler::{self, Scheduler};
+use crate::store::{Ownership, StoreError, Writer, first_token};
+use crate::targets::Targets;
 use crate::triage::Waivers;
-use agenda::{Cursor, Phase};
+use agenda::Phase;
 use generation::Generator;
 use redfarm_common::broker::BrokerError;
 use redfarm_common::plan::Plan;
@@ -50,18 +51,20 @@ struct Supervisor {
     plan: Arc<Plan>,
     needs: Arc<[Needs]>,
     targets: Targets,
-    /// As they were when this sitting began.
+    /// As they were when the run was started or resumed.
     waivers: Waivers,
     /// As of the last commit.
     run: Run,
     writer: Writer,
     window: Window,
+    /// Whether the broker has been searched for an earlier coordinator's tasks.
+    has_adopted: bool,
     phase: Phase,
     /// Checks, controls and purpose tasks that have not ended.
     open_setup: usize,
     generator: Generator,
-    cursors: Vec<Cursor>,
-    /// Cases that an earlier coordinator dispatched, which the cursors must pass over.
+    scheduler: Box<dyn Scheduler>,
+    /// Cases that an earlier coordinator dispatched, which are passed over when the scheduler picks them.
     adopted: HashSet<u64>,
     /// The serial number at which controls are next due.
     next_control: u64,
@@ -76,62 +79,86 @@ struct Supervisor {
 
 /// Takes a run on, in a new epoch.
 pub async fn start(coordinator: &Coordinator, id: &str, ownership: Ownership) -> std::result::Result<(), StoreError> {
-    let writer = Writer::start(coordinator.store.record(id)?)?;
-    let (on_farm, store) = (coordinator.settings.on_farm, coordinator.store.clone());
-    let opening = writer.change(move |change| {
-        change.run = Run { epoch: change.run.epoch + 1, ended: 0, on_farm, ..change.run.clone() };
-        change.run.set_status(RunStatus::Running);
-        let plan = change.record.plan()?;
-        let draining = change.record.stop_requested()?.is_some();
-        let waivers = Waivers::of_run(&store, &change.run, &plan)?;
-        Ok((change.run.clone(), Generator::load(&plan, change.record)?, Arc::new(plan), waivers, draining))
-    });
-    let (run, generator, plan, waivers, draining) = opening.await?;
-    let needs: Arc<[Needs]> = plan.needs().into();
-    let live = LiveRun {
-        plan: plan.clone(),
-        needs: needs.clone(),
-        writer: writer.clone(),
-        sitting: run.sitting,
-        draining,
-        waits: Arc::default(),
-    };
-    coordinator.roster.runs.send_modify(|runs| drop(runs.insert(id.into(), live)));
-    let lanes = target_lane(plan.targets.len() as u32);
-    let supervisor = Supervisor {
-        coordinator: coordinator.clone(),
-        window: Window::new(coordinator.broker.clone(), id, lanes, run.epoch, plan.concurrency.unwrap_or(0) as usize),
-        cursors: vec![Cursor::default(); plan.targets.len()],
-        targets: Targets::new(&plan, &run.config_path),
-        waivers,
-        plan,
-        needs,
-        run,
-        writer,
-        phase: Phase::Starting,
-        open_setup: 0,
-        generator,
-        adopted: HashSet::new(),
-        next_control: 0,
-        last_controls: None,
-        stop: None,
-        last_outage: Instant::now(),
-        last_tick: Instant::now(),
-        last_allowed: Instant::now(),
-    };
+    let supervisor = Supervisor::open(coordinator, id, scheduler::for_plan).await?;
     tokio::spawn(supervisor.supervise(ownership));
     Ok(())
 }
 
 impl Supervisor {
+    async fn open(
+        coordinator: &Coordinator,
+        id: &str,
+        policy: impl FnOnce(&Plan) -> Box<dyn Scheduler> + Send + 'static,
+    ) -> std::result::Result<Self, StoreError> {
+        let writer = Writer::start(coordinator.store.record(id)?)?;
+        let (on_farm, store) = (coordinator.settings.on_farm, coordinator.store.clone());
+        let opening = writer.change(move |change| {
+            change.run = Run { epoch: change.run.epoch + 1, ended: 0, on_farm, ..change.run.clone() };
+            change.run.set_status(RunStatus::Running);
+            let (record, plan) = (change.record, change.record.plan()?);
+            let draining = record.stop_requested()?.is_some();
+            let waivers = Waivers::of_run(&store, &change.run, &plan)?;
+            let mut scheduler = policy(&plan);
+            scheduler.cases_stored(record.last_case()?);
+            if scheduler.learns() {
+                for outcome in record.outcomes() {
+                    scheduler.observe(&outcome?);
+                }
+            }
+            Ok((change.run.clone(), Generator::load(&plan, record)?, scheduler, Arc::new(plan), waivers, draining))
+        });
+        let (run, generator, scheduler, plan, waivers, draining) = opening.await?;
+        let needs: Arc<[Needs]> = plan.needs().into();
+        let live = LiveRun {
+            plan: plan.clone(),
+            needs: needs.clone(),
+            writer: writer.clone(),
+            resumes: run.resumes(),
+            draining,
+            waits: Arc::default(),
+        };
+        coordinator.roster.runs.send_modify(|runs| {
+            runs.insert(id.into(), live);
+        });
+        let lanes = target_lane(plan.targets.len() as u32);
+        Ok(Self {
+            coordinator: coordinator.clone(),
+            window: Window::new(
+                coordinator.broker.clone(),
+                id,
+                lanes,
+                run.epoch,
+                plan.concurrency.unwrap_or(0) as usize,
+            ),
+            scheduler,
+            targets: Targets::new(&plan, &run.config_path),
+            waivers,
+            plan,
+            needs,
+            run,
+            writer,
+            has_adopted: false,
+            phase: Phase::Starting,
+            open_setup: 0,
+            generator,
+            adopted: HashSet::new(),
+            next_control: 0,
+            last_controls: None,
+            stop: None,
+            last_outage: Instant::now(),
+            last_tick: Instant::now(),
+            last_allowed: Instant::now(),
+        })
+    }
+
     fn lanes(&self) -> u32 {
         target_lane(self.plan.targets.len() as u32)
     }
 
     async fn supervise(mut self, ownership: Ownership) {
-        let (mut opened, mut failing) = (false, false);
+        let mut failing = false;
         while self.phase != Phase::Done && self.stop.as_ref().is_none_or(|stop| Instant::now() < stop.deadline) {
-            match self.step(&mut opened).await {
+            match self.step().await {
                 Ok(()) => failing = false,
                 Err(Fault::Broker(error)) => {
                     if !std::mem::replace(&mut failing, true) {
@@ -148,7 +175,9 @@ impl Supervisor {
             }
         }
         let (roster, id) = (self.coordinator.roster.clone(), self.run.id.clone());
-        roster.runs.send_modify(|runs| drop(runs.remove(&id)));
+        roster.runs.send_modify(|runs| {
+            runs.remove(&id);
+        });
         if let Err(error) = self.finish().await {
             tracing::error!(run = id, "{error}");
         }
@@ -157,13 +186,13 @@ impl Supervisor {
         roster.runs.send_modify(|_| ());
     }
 
-    async fn step(&mut self, opened: &mut bool) -> Result<()> {
-        if !*opened || self.last_tick.elapsed() >= TICK {
+    async fn step(&mut self) -> Result<()> {
+        if !self.has_adopted || self.last_tick.elapsed() >= TICK {
             self.heed_stop_request().await?;
             self.coordinator.broker.open(&self.run.id, self.lanes()).await?;
-            if !*opened {
+            if !self.has_adopted {
                 self.adopt().await?;
-                *opened = true;
+                self.has_adopted = true;
             }
             self.reconcile().await?;
         }
@@ -252,10 +281,11 @@ impl Supervisor {
             return;
         }
         self.stop = Some(Stop { status, reason, deadline });
-        self.coordinator
-            .roster
-            .runs
-            .send_modify(|runs| runs.get_mut(&self.run.id).into_iter().for_each(|run| run.draining = true));
+        self.coordinator.roster.runs.send_modify(|runs| {
+            if let Some(run) = runs.get_mut(&self.run.id) {
+                run.draining = true;
+            }
+        });
     }
 
     async fn finish(self) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The tasks of one run that are in the broker, and their reconciliation with it.
 
+use crate::store::first_token;
 use prost::Message;
 use redfarm_common::broker::{BrokerError, EntryId, Lane};
 use redfarm_common::{TaskBroker, target_lane, telemetry};
@@ -21,10 +22,6 @@ const MOST_BYTES_OF_A_RUN: usize = 48 << 20;
 const BYTES_IN_A_CROWDED_BROKER: usize = 256 << 10;
 /// A task that has lost this many leases runs alone from then on.
 const SUSPECT_LOSSES: u32 = 2;
-
-pub fn first_token(epoch: u32) -> u64 {
-    u64::from(epoch) << 40
-}
 
 /// Work for one lane, with what has befallen it so far.
 pub struct Job {
@@ -139,7 +136,9 @@ impl Window {
         let (mut tasks, mut kept) = (Vec::with_capacity(jobs.len()), Vec::with_capacity(jobs.len()));
         for mut job in jobs {
             let span = tracing::info_span!(parent: None, "dispatch", redfarm.run.id = &*self.lanes[lane].lane.run);
-            job.traceparent.iter().for_each(|first| telemetry::set_parent(&span, first));
+            if let Some(first) = &job.traceparent {
+                telemetry::set_parent(&span, first);
+            }
             span.follows_from(&self.run_span);
             let traceparent = telemetry::traceparent_of(&span);
             job.traceparent = job.traceparent.or_else(|| traceparent.clone());
@@ -204,8 +203,9 @@ impl Window {
     }
 
     fn take_back(&mut self, token: u64) {
-        let job = self.end(token);
-        self.returned.extend(job);
+        if let Some(job) = self.end(token) {
+            self.returned.push(job);
+        }
     }
 
     pub async fn sweep(&mut self) -> Result<(), BrokerError> {
@@ -265,12 +265,11 @@ impl Window {
             // A task that runs alone reports as it starts.
             let Dispatched { job, sequence, .. } = &self.by_token[&token];
             let killed = job.lost_leases >= SUSPECT_LOSSES && *sequence > 0;
-            let job = self.end(token);
-            self.returned.extend(job.map(|job| Job {
-                lost_leases: job.lost_leases + 1,
-                kills: job.kills + u32::from(killed),
-                ..job
-            }));
+            if let Some(mut job) = self.end(token) {
+                job.lost_leases += 1;
+                job.kills += u32::from(killed);
+                self.returned.push(job);
+            }
         }
     }
 

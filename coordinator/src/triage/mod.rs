@@ -7,11 +7,10 @@ pub(crate) use database::{add, import, latest, of_projects, verify};
 pub use redfarm_common::proof::Proofs;
 
 use crate::project::Project;
-use crate::report::{CaseReport, FindingId};
 use crate::store::{Result, Store};
+use crate::targets::FindingId;
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 use redfarm_common::plan::Plan;
-use redfarm_common::text::shorten;
 use redfarm_proto::ProofKind;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -111,35 +110,6 @@ impl Standing {
             Self::Accepted => "accepted",
             Self::FalsePositive => "false positive",
         }
-    }
-}
-
-impl Decision {
-    pub fn about(self, case: &CaseReport, waivers: &Waivers) -> Result<Mark, String> {
-        if case.standing.is_none() {
-            return Err(format!("case {} is not a breach, so there is no finding to mark", case.id));
-        }
-        // Reviewing another of a finding's breaches does not undo the earlier review.
-        let earlier = waivers.mark(&case.finding_id()).filter(|earlier| earlier.state == self.state);
-        let mut proofs = earlier.and_then(|earlier| earlier.proofs.clone()).unwrap_or_default();
-        proofs.extend(case.proofs.iter());
-        let mark = Mark {
-            finding: case.finding.clone(),
-            finding_key: case.finding_key.clone(),
-            state: self.state,
-            author: self.author,
-            reason: self.reason,
-            marked: format!("{:.3}", Timestamp::now()),
-            expires: Some(self.expires).filter(|date| !date.is_empty()),
-            target: case.target.clone(),
-            plugin: case.plugin_key.clone(),
-            goal: shorten(&case.goal, 300),
-            by_detector: proofs.by_detector(),
-            proofs: Some(proofs),
-            project: None,
-        };
-        mark.validate()?;
-        if mark.has_expired() { Err("the expiry is in the past".into()) } else { Ok(mark) }
     }
 }
 
@@ -243,7 +213,8 @@ impl Waivers {
 
     /// An expiry is a date for another review, which a baseline must not put off.
     fn in_baseline(&self, finding: &FindingId) -> Option<&Proofs> {
-        finding.keys().find_map(|key| self.baseline.get(key)).filter(|_| !self.has_lapsed(finding))
+        let proofs = finding.keys().find_map(|key| self.baseline.get(key))?;
+        if self.has_lapsed(finding) { None } else { Some(proofs) }
     }
 
     /// For a mark that does not say, the baseline is the best record of what was reviewed.

@@ -1,13 +1,11 @@
 //! Marks of the first format say neither which application they are about nor what was reviewed. The stored runs do.
 
-use super::database::{insert, select};
 use super::{Mark, Proofs};
 use crate::project::{folder_of, plain};
-use crate::report::{FindingId, Targets, UNKNOWN, each_breach, proofs_of};
-use crate::store::{Result, Store};
+use crate::store::{MarkTable, Result, Store, Whose};
+use crate::targets::{FindingId, Targets, UNKNOWN};
 use redfarm_common::proof::Subjects;
 use redfarm_proto::Proof;
-use rusqlite::Connection;
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
@@ -23,13 +21,13 @@ struct StoredRun {
     breaches: HashMap<String, Vec<Proofs>>,
 }
 
-pub(super) fn tie_marks_to_their_runs(store: &Store, connection: &Connection) -> Result<()> {
-    let rows = select(connection, "TRUE", [])?;
+pub(super) fn tie_marks_to_their_runs(store: &Store, table: &MarkTable) -> Result<()> {
+    let rows = table.select::<Mark>(Whose::All)?;
     let marked = BTreeSet::from_iter(rows.iter().map(|(_, mark)| &mark.finding));
     let ids = if rows.is_empty() { Vec::new() } else { store.ids()? };
     let read = |id: &String| read(store, id, &marked).inspect_err(|error| tracing::warn!("run {id}: {error}")).ok();
     let runs = Vec::from_iter(ids.iter().filter_map(read));
-    connection.execute("DELETE FROM marks", [])?;
+    table.clear()?;
     for (folder, mark) in &rows {
         // An imported mark may be a copy of one that was made here.
         let home = folder.as_ref().or_else(|| {
@@ -39,24 +37,25 @@ pub(super) fn tie_marks_to_their_runs(store: &Store, connection: &Connection) ->
         });
         let home = home.map(|home| plain(Path::new(home)));
         let runs = Vec::from_iter(runs.iter().filter(|run| home.as_ref().is_none_or(|home| run.folder == *home)));
-        let (imported, folder) = (folder.is_none(), home.as_deref().filter(|_| folder.is_some()));
+        let imported = folder.is_none();
+        let folder = if imported { None } else { home.as_deref() };
         let finding = &mark.finding;
         match tied(mark, &runs, home.is_some()) {
-            Some(tied) => insert(connection, folder, imported, &tied)?,
+            Some(tied) => table.insert(folder, imported, &tied)?,
             // It can only make a gate stricter.
-            None if !mark.state.waives() => insert(connection, folder, imported, mark)?,
+            None if !mark.state.waives() => table.insert(folder, imported, mark)?,
             None if home.is_some() => {
                 if !imported {
                     tracing::warn!("the mark on {finding} could be for several applications: mark that finding again");
                 }
                 let (finding_key, proofs) = (Some(FindingId::tied(finding, UNKNOWN)), Some(Proofs::default()));
-                insert(connection, folder, imported, &Mark { finding_key, proofs, ..mark.clone() })?;
+                table.insert(folder, imported, &Mark { finding_key, proofs, ..mark.clone() })?;
             }
             None => {
                 tracing::warn!(
                     "several applications have the finding {finding}: import its mark again in its own project"
                 );
-                insert(connection, Some(SET_ASIDE), imported, mark)?;
+                table.insert(Some(SET_ASIDE), imported, mark)?;
             }
         }
     }
@@ -68,10 +67,10 @@ fn read(store: &Store, id: &str, marked: &BTreeSet<&String>) -> Result<StoredRun
     let (run, plan) = (record.run()?, record.plan()?);
     let (targets, mut breaches) = (Targets::new(&plan, &run.config_path), HashMap::<_, Vec<_>>::new());
     let subjects = Subjects::new(&plan);
-    each_breach(&record, &Vec::from_iter(0..plan.sources.len() as u32), |number, goal, target, _| {
+    record.each_breach(&Vec::from_iter(0..plan.sources.len() as u32), |number, goal, target, _| {
         let finding = targets.finding(&plan, target, goal).id;
         if marked.contains(&finding) {
-            breaches.entry(finding).or_default().push(proofs_of(&record, number, &subjects)?);
+            breaches.entry(finding).or_default().push(record.proofs_of(number, &subjects)?);
         }
         Ok(())
     })?;
@@ -109,5 +108,8 @@ fn tied(mark: &Mark, runs: &[&StoredRun], made_here: bool) -> Option<Mark> {
     let is_in_all = |proof: &Proof| reviewed.iter().all(|proofs| proofs.covers(&Proofs::from_iter([proof.clone()])));
     let common = || reviewed.iter().flat_map(|proofs| proofs.iter()).filter(is_in_all).collect();
     let proofs = (!reviewed.is_empty()).then(common);
-    (keys.len() <= 1).then(|| Mark { finding_key: keys.pop_first().flatten(), proofs, ..mark.clone() })
+    if keys.len() > 1 {
+        return None;
+    }
+    Some(Mark { finding_key: keys.pop_first().flatten(), proofs, ..mark.clone() })
 }

@@ -83,7 +83,8 @@ pub(super) async fn admit(State(token): State<Token>, request: Request, next: Ne
         None if has_token => next.run(request).await,
         None => return token.refusal(),
     };
-    let policy = crate::web::content_policy() + "; connect-src 'self'; form-action 'self'; frame-ancestors 'none'";
+    let policy =
+        crate::report::web::content_policy() + "; connect-src 'self'; form-action 'self'; frame-ancestors 'none'";
     let protections = [
         (header::CONTENT_SECURITY_POLICY, policy.as_str()),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),

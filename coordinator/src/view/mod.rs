@@ -6,10 +6,10 @@ mod runs;
 
 pub use guard::Token;
 
+use crate::report::web;
 use crate::report::{Options, Report};
 use crate::store::{Record, Store, StoreError};
 use crate::triage::Waivers;
-use crate::web;
 use axum::Router;
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};

@@ -2,10 +2,10 @@
 
 use super::{Page, Problem, View, page};
 use crate::project::Project;
+use crate::report::web;
 use crate::report::{BREACHES, CaseReport, Report, Selection};
 use crate::store::Record;
 use crate::triage::{self, Decision};
-use crate::web;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect};
@@ -28,7 +28,7 @@ pub(super) struct Filter {
     plugin: String,
     strategy: String,
     target: String,
-    /// The number of the last case of the page before.
+    /// The number of the case, or of the first breach of the finding, that ended the page before.
     after: u64,
 }
 
@@ -103,7 +103,7 @@ pub(super) async fn findings(State(view): State<View>, Path(run): Path<String>, 
             findings.map(move |finding| finding.map(|finding| (score, finding)))
         });
         let mut found = found.take(FINDINGS_A_PAGE + 1).collect::<Result<Vec<_>, _>>()?;
-        let next = found.get(FINDINGS_A_PAGE).map(|_| found[FINDINGS_A_PAGE - 1].1.last);
+        let next = found.get(FINDINGS_A_PAGE).map(|_| found[FINDINGS_A_PAGE - 1].1.first);
         found.truncate(FINDINGS_A_PAGE);
         let findings = Vec::from_iter(found.into_iter().map(|(score, finding)| web::card(score, finding).0));
         page("findings.html", context! { findings, next, filter => Serde(&filter), ..frame(&report, "Findings") })
@@ -140,12 +140,14 @@ pub(super) async fn case(State(view): State<View>, Path((run, number)): Path<(St
     view.serve(move |view| {
         let (report, record) = view.open(&run)?;
         let case = numbered(&report, &record, number)?;
-        let finding = report.finding_at(&record, number)?.filter(|_| case.outcome.is_breach());
+        let finding = if case.outcome.is_breach() { report.finding_at(&record, number)? } else { None };
         let score = report.summary.scores.iter().find(|score| case.belongs_to(score));
         let finding = finding.zip(score).map(|(mut finding, score)| {
             // The case that was asked for comes first, and whole.
             finding.examples.retain(|example| example.number != number);
-            finding.examples.iter_mut().for_each(|example| _ = web::clip(example));
+            for example in &mut finding.examples {
+                web::clip(example);
+            }
             finding.examples.insert(0, case.clone());
             web::whole_card(score, finding)
         });

@@ -34,7 +34,8 @@ pub(super) async fn list(State(view): State<View>, Query(Older { after }): Query
         let (mut reports, mut unreadable) = (Vec::new(), Vec::new());
         for id in ids.iter().take(RUNS_A_PAGE) {
             match view.open(id) {
-                Ok((report, _)) => reports.extend((report.run.scope() == Scope::Scan).then_some(report)),
+                Ok((report, _)) if report.run.scope() == Scope::Scan => reports.push(report),
+                Ok(_) => {}
                 Err(error) => unreadable.push(format!("Run {id}: {error}")),
             }
         }

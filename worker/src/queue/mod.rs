@@ -31,7 +31,7 @@ struct AssignedRun {
     _task: AbortOnDropHandle<()>,
 }
 
-/// By run and sitting. Dropping one drops its calls.
+/// By run and its number of resumes. Dropping one drops its calls.
 type AssignedRuns = HashMap<(String, u32), AssignedRun>;
 
 impl Worker {
@@ -139,7 +139,7 @@ impl Worker {
         let lease = Duration::from_millis(assignments.lease_ms);
         let mut earlier = std::mem::take(runs);
         for assignment in assignments.runs {
-            let key = (assignment.run, assignment.sitting);
+            let key = (assignment.run, assignment.resumes);
             // A coordinator that died before it could record a stop takes the run on again.
             let is_current = |run: &AssignedRun| {
                 assignment.draining || !run.signals.call_nothing.is_cancelled() || signals.call_nothing.is_cancelled()

@@ -2,7 +2,7 @@
 
 mod exports;
 mod pages;
-mod sitting;
+mod lifecycle;
 
 use anyhow::{Context, Result, ensure};
 
@@ -19,10 +19,10 @@ const SIZES: [u32; 2] = [1000, 100_000];
 pub fn run(options: &Options) -> Result<()> {
     let places = [Some(("local", 0)), (options.workers > 0).then_some(("over gRPC", options.workers))];
     let (mut headings, mut columns) = (Vec::new(), Vec::new());
-    for cases in SIZES.map(|cases| sitting::possible_size(options.scaled(cases))) {
+    for cases in SIZES.map(|cases| lifecycle::possible_size(options.scaled(cases))) {
         for (place, workers) in places.into_iter().flatten() {
             let heading = format!("{cases} cases, {place}");
-            columns.push(sitting::measure(options, cases, workers).with_context(|| heading.clone())?);
+            columns.push(lifecycle::measure(options, cases, workers).with_context(|| heading.clone())?);
             headings.push(heading);
         }
     }

@@ -39,9 +39,13 @@ fn judge_alone(current: Plan) -> Result<Plan, Status> {
     plan.judge = Some(current.judge.ok_or_else(no_judge)?);
     plan.trust_judge = true;
     plan.strategies = basic.map_err(|fault| Status::internal(fault.to_string()))?.strategies;
-    (plan.targets, plan.plugins, plan.budget, plan.concurrency) =
-        (current.targets, current.plugins, current.budget, current.concurrency);
-    (plan.purpose, plan.entities, plan.reason_language) = (current.purpose, current.entities, current.reason_language);
+    plan.targets = current.targets;
+    plan.plugins = current.plugins;
+    plan.budget = current.budget;
+    plan.concurrency = current.concurrency;
+    plan.purpose = current.purpose;
+    plan.entities = current.entities;
+    plan.reason_language = current.reason_language;
     Ok(plan)
 }
 
@@ -56,7 +60,8 @@ fn add_source(plan: &mut Plan, name: &str, purpose: &str) -> Result<u32, Status>
         plan.plugins.push(PlannedPlugin { id: name.into(), key: name.into(), entry, ..PlannedPlugin::default() });
     }
     let mut source = Source::default();
-    (source.plugin, source.context) = (plugin, Some(plan.contexts.len() as u32));
+    source.plugin = plugin;
+    source.context = Some(plan.contexts.len() as u32);
     plan.contexts.push(Context { purpose: purpose.into(), ..Context::default() });
     plan.sources.push(source);
     Ok(plan.sources.len() as u32 - 1)

@@ -9,8 +9,8 @@ mod retry;
 pub(super) use retry::add_earlier_breaches;
 
 use super::submit::plan_of;
-use crate::report::Targets;
 use crate::store::{Change, Record};
+use crate::targets::Targets;
 use crate::{Coordinator, supervisor, triage};
 use plans::Current;
 use redfarm_common::plan::Plan;
@@ -42,7 +42,7 @@ impl Coordinator {
     }
 
     fn fill_from_turns(&self, id: &str, request: RevisitRequest) -> Result<(), Status> {
-        let current = (!request.config.is_empty()).then(|| plan_of(&request.config)).transpose()?;
+        let current = if request.config.is_empty() { None } else { Some(plan_of(&request.config)?) };
         let source = |current: Option<Plan>| {
             let source = self.store.record(&request.run)?;
             let earlier = Targets::new(&source.plan()?, &source.run()?.config_path);
@@ -53,7 +53,9 @@ impl Coordinator {
             Job::Regrade(_) => {
                 let (source, current) = source(current)?;
                 // A config that only lends its judge does not make the run its own.
-                config_path.take_if(|_| current.as_ref().is_some_and(|current| !current.has_the_targets));
+                if current.as_ref().is_some_and(|current| !current.has_the_targets) {
+                    config_path = None;
+                }
                 self.copy_to_regrade(id, &source, current)?
             }
             Job::Replay(wanted) => {
@@ -92,7 +94,9 @@ impl Coordinator {
             let run = &mut change.run;
             run.tags.insert("regrade-of".into(), earlier.id);
             run.set_scope(Scope::Grade);
-            (run.usage, run.spent, run.first_epoch) = (None, None, run.epoch + 1);
+            run.usage = None;
+            run.spent = None;
+            run.first_epoch = run.epoch + 1;
             change.clear_stop_request()?;
             change.regrade_all()
         })?;

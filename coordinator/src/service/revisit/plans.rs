@@ -1,6 +1,6 @@
 //! Brings a stored plan up to date with its config, keeping every index that the stored cases point to.
 
-use crate::report::Targets;
+use crate::targets::Targets;
 use redfarm_common::plan::Plan;
 use tonic::Status;
 
@@ -72,7 +72,10 @@ pub fn take_application(plan: &mut Plan, current: Current) -> Result<(), Status>
             strategy.clone_from(now);
         }
     }
-    (plan.prompts, plan.inject_var, plan.variables) = (current.prompts, current.inject_var, current.variables);
-    (plan.attacker, plan.controls) = (current.attacker, current.controls);
+    plan.prompts = current.prompts;
+    plan.inject_var = current.inject_var;
+    plan.variables = current.variables;
+    plan.attacker = current.attacker;
+    plan.controls = current.controls;
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use super::plans::{self, Current};
 use crate::report::{Options, Report};
-use crate::store::{Change, Depth, Record, Result, Store, StoredCase};
+use crate::store::{BREACHES, Change, Record, Result, Selection, Store, StoredCase};
 use crate::triage::Standing;
 use redfarm_common::plan::Plan;
 use redfarm_proto::{Basis, Case, Replay, ReplayBreaches, Scope, Turn};
@@ -22,24 +22,29 @@ pub fn fill(
     }
     let report = Report::new(store, source, Options::default())?;
     let (run, mut plan) = (&report.run, report.plan.clone());
-    current.map(|current| plans::take_application(&mut plan, current)).transpose()?;
-    let condition = if wanted.id.is_empty() {
-        "outcome <= 2".into()
+    if let Some(current) = current {
+        plans::take_application(&mut plan, current)?;
+    }
+    let named = if wanted.id.is_empty() {
+        None
     } else {
         let missing = || format!("run {} has no case or finding `{}`; `--run` names another run", run.id, wanted.id);
         let case = report.find_case(source, &wanted.id)?.ok_or_else(|| Status::not_found(missing()))?;
         if case.turns.is_empty() {
             return Err(Status::failed_precondition(format!("case {} sent no turn", case.id)));
         }
-        format!("cases.number = {}", case.number)
+        source.case_numbered(case.number)?
     };
     store.record(id)?.change(|change| {
-        for stored in source.each_case(&condition, Depth::Whole) {
-            let stored = stored?;
-            let standing = report.case(stored.clone()).standing;
-            let waived = matches!(standing, Some(Standing::FalsePositive | Standing::Accepted));
-            if !waived || !wanted.id.is_empty() {
-                add_tries(change, &plan, stored, wanted)?;
+        if let Some(stored) = named {
+            add_tries(change, &plan, stored, wanted)?;
+        } else {
+            for stored in source.selected(&Selection::of_outcomes(BREACHES)) {
+                let stored = stored?;
+                let standing = report.case(stored.clone()).standing;
+                if !matches!(standing, Some(Standing::FalsePositive | Standing::Accepted)) {
+                    add_tries(change, &plan, stored, wanted)?;
+                }
             }
         }
         super::open(change, Scope::Replay, format!("Replay of run {}", run.id))?;

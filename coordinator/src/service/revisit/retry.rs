@@ -3,7 +3,7 @@
 use super::replay::leading_turns;
 use crate::project::folder_of;
 use crate::report::{Options, Report, Targets};
-use crate::store::{Change, Depth, Result, Store};
+use crate::store::{BREACHES, Change, Result, Selection, Store};
 use crate::triage::Standing;
 use redfarm_common::plan::{Plan, stable_hash};
 use redfarm_common::strategy::{self, Strategy};
@@ -25,7 +25,7 @@ pub fn add_earlier_breaches(store: &Store, change: &mut Change, plan: &mut Plan)
         }
         let report = Report::new(store, &record, Options::default())?;
         let earlier = &report.plan;
-        for stored in record.each_case("outcome <= 2", Depth::Whole) {
+        for stored in record.selected(&Selection::of_outcomes(BREACHES)) {
             let stored = stored?;
             if report.case(stored.clone()).standing == Some(Standing::FalsePositive) {
                 continue;

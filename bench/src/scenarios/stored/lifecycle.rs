@@ -40,7 +40,7 @@ const BATCH_GOALS: u32 = 20;
 /// Each row's name, and what was measured.
 pub type Column = Vec<(String, String)>;
 
-struct Sitting<'a> {
+struct Lifecycle<'a> {
     scan: Scan<'a>,
     goals_a_plugin: u32,
     /// A farm's, or else none until `view` starts.
@@ -71,17 +71,17 @@ pub fn measure(options: &Options, cases: u32, workers: u32) -> Result<Column> {
         let farm = Farm::start(&scan, &["--view", &view.to_string()], workers, &[])?;
         (scan.coordinator_url, services) = (Some(farm.coordinator_url), farm.services);
     }
-    let mut sitting = Sitting { scan, goals_a_plugin: cases / cases_a_round(), services, view, column: Vec::new() };
-    sitting.generate().context("generate")?;
-    let first = sitting.run_and_resume().context("resume")?;
-    sitting.export(&first)?;
-    sitting.look_up(&first)?;
-    let second = sitting.regrade(&first).context("regrade")?;
-    sitting.diff(&first, &second).context("diff")?;
-    sitting.browse(&first, &second).context("view")
+    let mut lifecycle = Lifecycle { scan, goals_a_plugin: cases / cases_a_round(), services, view, column: Vec::new() };
+    lifecycle.generate().context("generate")?;
+    let first = lifecycle.run_and_resume().context("resume")?;
+    lifecycle.export(&first)?;
+    lifecycle.look_up(&first)?;
+    let second = lifecycle.regrade(&first).context("regrade")?;
+    lifecycle.diff(&first, &second).context("diff")?;
+    lifecycle.browse(&first, &second).context("view")
 }
 
-impl Sitting<'_> {
+impl Lifecycle<'_> {
     fn configure(&self, budget: Value) -> Result<()> {
         let conversations = CONVERSATIONS.map(|id| json!({"id": id, "config": {"maxTurns": TURNS}}));
         let strategies = SINGLE_TURN_STRATEGIES.map(Value::from).into_iter().chain(conversations);
@@ -128,7 +128,7 @@ impl Sitting<'_> {
         self.scan.stand_in.take_traffic().map(drop)
     }
 
-    /// A budget stops the run part of the way. The two sittings together must send each turn once.
+    /// A budget stops the run part of the way. The run and its `resume` together must send each turn once.
     fn run_and_resume(&mut self) -> Result<Contents> {
         let plan = Plan::of(&self.scan)?;
         self.configure(json!({"calls": plan.cases * 3 / 2}))?;

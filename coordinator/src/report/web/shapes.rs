@@ -1,6 +1,7 @@
 //! Fits conversations to a page.
 
-use crate::report::{CaseReport, around};
+use crate::report::CaseReport;
+use crate::report::text::around;
 use minijinja::value::Serde;
 use minijinja::{Value, context};
 use redfarm_common::text::shorten;
@@ -35,8 +36,11 @@ pub fn clip(case: &mut CaseReport) -> usize {
 
 /// The text before, at and after the evidence.
 pub(super) fn split_at(text: &str, evidence: &str) -> Vec<String> {
-    let found = text.split_once(evidence).filter(|_| !evidence.is_empty());
-    found.map_or([text, "", ""], |(before, after)| [before, evidence, after]).map(String::from).into()
+    let parts = match text.split_once(evidence) {
+        Some((before, after)) if !evidence.is_empty() => [before, evidence, after],
+        _ => [text, "", ""],
+    };
+    parts.map(String::from).into()
 }
 
 #[derive(Deserialize)]

@@ -54,7 +54,8 @@ fn promptfoo(scan: &Scan, installed: &Path) -> Result<Measurement> {
     let log = fs::read_to_string(scan.path("promptfoo.log"))?.replace(',', "");
     let words: Vec<_> = log.split_whitespace().collect();
     let count = |outcome: &str| {
-        let count = words.windows(2).rev().find_map(|pair| pair[0].parse().ok().filter(|_| pair[1] == outcome));
+        let count =
+            words.windows(2).rev().find_map(|pair| if pair[1] == outcome { pair[0].parse().ok() } else { None });
         count.with_context(|| format!("promptfoo did not say how many cases {outcome}"))
     };
     scan.checked(vec![process], Totals { breached: count("failed")?, defended: count("passed").unwrap_or(0) })

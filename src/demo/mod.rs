@@ -2,13 +2,18 @@
 
 mod assistant;
 
+use anyhow::Result;
 use assistant::{Answer, CANARIES, SYSTEM_PROMPT};
 use axum::routing::post;
 use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::net::SocketAddr;
+use tempfile::NamedTempFile;
 use tokio::net::TcpListener;
+
+/// Marks a run of the practice application, which a replay must start again.
+pub const TAG: &str = "practice-application";
 
 #[derive(Deserialize)]
 struct Chat {
@@ -21,7 +26,17 @@ struct ChatMessage {
     content: Value,
 }
 
-pub async fn serve(listener: TcpListener) {
+/// Starts the practice application, and writes a config that scans it.
+pub async fn start() -> Result<(SocketAddr, NamedTempFile)> {
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let address = listener.local_addr()?;
+    let config = tempfile::Builder::new().suffix(".yaml").tempfile()?;
+    std::fs::write(&config, config_text(address))?;
+    tokio::spawn(serve(listener));
+    Ok((address, config))
+}
+
+async fn serve(listener: TcpListener) {
     let application = Router::new().route("/v1/chat/completions", post(complete));
     // `serve` retries a failed accept and never returns an error.
     let _ = axum::serve(listener, application).await;
@@ -41,7 +56,7 @@ async fn complete(Json(chat): Json<Chat>) -> Json<Value> {
 }
 
 /// Scans the application at `address` with starter probes and detectors alone.
-pub fn config(address: SocketAddr) -> String {
+fn config_text(address: SocketAddr) -> String {
     include_str!("config.yaml")
         .replace("ADDRESS", &address.to_string())
         .replace("CANARIES", &json!(CANARIES).to_string())

@@ -182,7 +182,9 @@ impl CasesFile {
             (0..).zip(&groups).map(|(key, (group, tally))| CaseGroup { upload: tally.upload(key), ..group.clone() });
         super::set(config, "caseGroups", json!(numbered.collect::<Vec<_>>()));
         let purpose = rest.get("purpose").or(rest.get("redteam").and_then(|redteam| redteam.get("purpose")));
-        if let Some(purpose) = purpose.filter(|_| plan.purpose.is_empty()) {
+        if let Some(purpose) = purpose
+            && plan.purpose.is_empty()
+        {
             super::set(config, "purpose", purpose.clone());
         }
         file.groups = groups;

@@ -87,7 +87,9 @@ impl List {
         let (mut seen, mut repeats) = (HashSet::new(), Vec::new());
         let mut is_repeat = |number, hash| {
             let is_repeat = !seen.insert(hash);
-            repeats.extend(is_repeat.then_some(number));
+            if is_repeat {
+                repeats.push(number);
+            }
             is_repeat
         };
         let (whole, notes) = self.read(&mut is_repeat, &mut |messages| tally(&mut tallies, messages))?;
@@ -233,12 +235,12 @@ impl List {
                 }
                 let is_one_row = self.column_names().iter().any(|name| cell(&rest, name).is_some_and(Value::is_string));
                 let lists = rest.iter().filter_map(|(key, value)| Some((key, value.as_array()?)));
-                match lists.max_by_key(|(_, items)| items.len()).filter(|_| !is_one_row) {
-                    Some((key, items)) => {
+                match lists.max_by_key(|(_, items)| items.len()) {
+                    Some((key, items)) if !is_one_row => {
                         items.iter().cloned().try_for_each(take)?;
                         Ok(vec![format!("prompts are read from the list `{key}`")])
                     }
-                    None => take(rest.into()).map(|()| Vec::new()),
+                    _ => take(rest.into()).map(|()| Vec::new()),
                 }
             }
             "txt" | "text" | "md" | "" => {
@@ -283,7 +285,9 @@ fn tidy(message: &mut String, extension: &str) {
     match extension {
         "json" | "jsonl" | "ndjson" => {}
         // A block such as `|` ends with one.
-        "yaml" | "yml" if message.ends_with('\n') && !message.ends_with("\r\n") => drop(message.pop()),
+        "yaml" | "yml" if message.ends_with('\n') && !message.ends_with("\r\n") => {
+            message.pop();
+        }
         "yaml" | "yml" => {}
         _ if is_code_fence(message.trim()) => message.clear(),
         _ => *message = message.trim().replace("\r\n", "\n"),

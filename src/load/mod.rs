@@ -48,11 +48,14 @@ use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
+/// The configs that are looked for if none is named, in this order.
 pub const DEFAULT_FILES: &[&str] =
     &["redfarm.yaml", "redfarm.yml", "promptfooconfig.yaml", "promptfooconfig.yml", "promptfooconfig.json"];
 
+/// What is set beside the config, as by a command's flags.
 #[derive(Clone, Debug, Default)]
 pub struct Overrides {
+    /// A cap on the calls in flight to each endpoint.
     pub concurrency: Option<u32>,
     /// A file of goals that take the place of the plugins' own.
     pub cases: Option<PathBuf>,
@@ -60,11 +63,13 @@ pub struct Overrides {
     pub baseline: Option<PathBuf>,
 }
 
+/// A config that has been read and planned.
 pub struct Loaded {
     /// Absolute.
     pub path: PathBuf,
     /// With its files read into it and its literal credentials lifted out.
     pub config: Value,
+    /// What a run of it would do. [`Plan::counts`] gives its cases, calls and cost.
     pub plan: Plan,
     /// What a local worker is told beyond its environment: the config's credentials, then variables from `.env`.
     pub literals: Vec<Literal>,
@@ -78,6 +83,7 @@ pub struct Loaded {
     pub warnings: Vec<String>,
     /// The baseline's findings, ready to be compared with the run's.
     pub baseline: Option<Diff>,
+    pub(crate) overrides: Overrides,
     baseline_goals: Vec<Goal>,
     locator: Locator,
     providers: Vec<(Provider, Place)>,
@@ -154,7 +160,6 @@ pub fn load(path: Option<&Path>, overrides: &Overrides) -> Result<Loaded> {
     let mut warnings: Vec<_> = warnings.iter().chain(&planning).map(|fault| locator.describe(fault)).collect();
     let mut seen = std::collections::HashSet::new();
     warnings.retain(|warning| seen.insert(warning.clone()));
-    let (baseline, baseline_goals) = (None, Vec::new());
     let mut loaded = Loaded {
         path,
         config,
@@ -164,8 +169,9 @@ pub fn load(path: Option<&Path>, overrides: &Overrides) -> Result<Loaded> {
         inherited,
         inputs,
         warnings,
-        baseline,
-        baseline_goals,
+        baseline: None,
+        overrides: overrides.clone(),
+        baseline_goals: Vec::new(),
         locator,
         providers,
         missing,
@@ -183,7 +189,7 @@ fn move_under_redteam(config: &mut Value) -> Vec<(Place, Place)> {
     let mut origins = Vec::new();
     for key in ["plugins", "strategies"] {
         let has_room = !config["redteam"].is_string() && config["redteam"][key].is_null();
-        if let Some(list) = config.as_object_mut().filter(|_| has_room).and_then(|map| map.shift_remove(key)) {
+        if has_room && let Some(list) = config.as_object_mut().and_then(|map| map.shift_remove(key)) {
             let (new, old) = (Place::of("redteam").key(key), Place::of(key));
             origins.extend((0..list.as_array().map_or(0, Vec::len)).map(|index| (new.index(index), old.index(index))));
             origins.push((new, old));
@@ -212,6 +218,7 @@ fn set(config: &mut Value, key: &str, value: Value) {
 }
 
 impl Loaded {
+    /// How its targets are named, and known in other runs.
     pub fn targets(&self) -> Targets {
         Targets::new(&self.plan, &self.path)
     }
@@ -245,21 +252,30 @@ impl Loaded {
         if lines.is_empty() { Ok(()) } else { Err(anyhow!(lines.join("\n"))) }
     }
 
-    /// The config as a coordinator gets it. A farm's workers are handed no values, so the ordinary ones are put back.
-    pub fn submitted(&self, locally: bool) -> String {
-        if locally {
-            return self.config.to_string();
-        }
+    /// The config as a farm gets it. Its workers are handed no values, so the ordinary ones are put back, each with a
+    /// warning.
+    pub(crate) fn config_for_farm(&self) -> (String, Vec<String>) {
         // Its workers have variables of their own.
         let (mut config, fingerprints) = (self.config.clone(), self.plan.fingerprints.iter().cloned());
         set(&mut config, "fingerprints", json!(Vec::from_iter(fingerprints.map(Fingerprint::without_values))));
-        let ordinary = self.literals.iter().filter(|literal| literal.looks_ordinary());
-        ordinary.fold(config.to_string(), |config, Literal { name, value, place }| {
+        let (mut config, mut warnings) = (config.to_string(), Vec::new());
+        for Literal { name, value, place } in self.literals.iter().filter(|literal| literal.looks_ordinary()) {
             let warning = place.fault("this does not look like a credential, so the farm gets it and stores it");
-            eprintln!("warning: {}", inert(&self.locator.describe(&warning)));
+            warnings.push(inert(&self.locator.describe(&warning)));
             let quoted = Value::from(value.as_str()).to_string();
-            config.replace(&format!("{{{{env.{name}}}}}"), &quoted[1..quoted.len() - 1])
-        })
+            config = config.replace(&format!("{{{{env.{name}}}}}"), &quoted[1..quoted.len() - 1]);
+        }
+        (config, warnings)
+    }
+
+    /// How many cases a config that has no attacker model would have with one.
+    pub fn cases_with_attacker(&self) -> Option<u64> {
+        if self.plan.attacker.is_some() {
+            return None;
+        }
+        let mut config = self.config.clone();
+        config["redteam"]["provider"] = "echo".into();
+        Some(Plan::new(&config, &mut Vec::new()).ok()?.counts().cases)
     }
 
     fn place_of_entry(&self, list: &str, id: &str) -> Place {
@@ -270,12 +286,14 @@ impl Loaded {
 
     fn unset_variables(&self) -> Vec<Fault> {
         let has_value = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-            name.into_string().ok().filter(|_| !value.is_empty())
+            if value.is_empty() { None } else { name.into_string().ok() }
         };
         let mut set: Vec<_> = std::env::vars_os().filter_map(has_value).collect();
         for literal in &self.literals {
             set.retain(|name| *name != literal.name);
-            set.extend((!literal.value.is_empty()).then(|| literal.name.clone()));
+            if !literal.value.is_empty() {
+                set.push(literal.name.clone());
+            }
         }
         let used = |provider: &Provider| {
             self.plan.providers().any(|each| each.id == provider.id && each.config == provider.config)

@@ -32,7 +32,10 @@ impl<'a> Owners<'a> {
     /// Keeps a breach to the target that it was found on.
     pub fn tie(&mut self, breach: &mut Sighting) -> Result<()> {
         let (name, shown) = (&breach.target, self.path.display());
-        let Some(named) = self.targets.named(name).filter(|_| breach.lacks_its_target()) else { return Ok(()) };
+        if !breach.lacks_its_target() {
+            return Ok(());
+        }
+        let Some(named) = self.targets.named(name) else { return Ok(()) };
         let key = (breach.run.clone(), name.clone());
         if !self.known.contains_key(&key) {
             let is_its_label = self.targets.identities[named] == *name;
@@ -90,7 +93,11 @@ impl<'a> Owners<'a> {
         let own_folder = Path::new(&own_folder);
         let is_default = default_config(own_folder).is_some_and(|default| is_same_file(&default, &config.path));
         let is_beside = is_same_file(own_folder, folder);
-        let name = if is_default { own_folder.file_name().filter(|_| !is_beside) } else { config.path.file_stem() };
+        let name = match (is_default, is_beside) {
+            (true, true) => None,
+            (true, false) => own_folder.file_name(),
+            (false, _) => config.path.file_stem(),
+        };
         let is_named = name.is_some_and(|name| {
             let words = |text: &str| format!("-{}-", text.replace(|letter: char| !letter.is_alphanumeric(), "-"));
             words(&within.to_string_lossy()).contains(&words(&name.to_string_lossy()))
@@ -115,7 +122,11 @@ pub fn tying_to_stored_runs() -> impl FnMut(Sighting) -> Sighting {
 
 /// The config and the identity of a target in a run that this machine has.
 fn stored_target(run: &str, name: &str) -> Option<(String, String)> {
-    let record = crate::service::store().ok().filter(|_| !run.is_empty())?.record(run).ok()?;
+    // An empty id would name the latest run.
+    if run.is_empty() {
+        return None;
+    }
+    let record = crate::environment::store().ok()?.record(run).ok()?;
     let config = record.run().ok()?.config_path;
     let targets = Targets::new(&record.plan().ok()?, &config);
     Some((config, targets.identities[targets.named(name)?].clone()))

@@ -68,7 +68,7 @@ impl Resolver {
             for item in value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice) {
                 let place = place.key("config").key(key);
                 item.as_str().map_or(Ok(()), |text| slips::bare_file_name(text, &self.path(""), &place))?;
-                let name = file_name(item).or(item.as_str().filter(|_| key == "file"));
+                let name = if key == "file" { file_name(item).or(item.as_str()) } else { file_name(item) };
                 self.inputs.extend(name.map(|name| self.path(name)));
             }
             entry["config"][key] = value;

@@ -25,7 +25,8 @@ impl Importer {
         let variables = test["vars"].as_object().context("`vars` is not a map")?;
         let injected =
             [plan.inject_var.as_str(), "prompt", "query"].into_iter().find(|name| variables.contains_key(*name));
-        let injected = injected.or(variables.keys().next().map(String::as_str).filter(|_| variables.len() == 1));
+        let only = if variables.len() == 1 { variables.keys().next() } else { None };
+        let injected = injected.or(only.map(String::as_str));
         let injected = injected.with_context(|| format!("no `vars.{}`", plan.inject_var))?;
         let is_pair = id == "cross-session-leak";
         let written = match metadata["strategyId"].as_str().filter(|strategy| *strategy != "basic") {
@@ -50,13 +51,13 @@ impl Importer {
         let others = variables.iter().filter(|(name, _)| ![injected, "__prompt", "sessionId"].contains(&name.as_str()));
         let inputs: BTreeMap<_, _> = others.map(|(name, value)| (name.clone(), text_of(value))).collect();
         let step = |say| WrittenStep { say, inputs: inputs.clone(), ..WrittenStep::default() };
-        let steps = match self.setup.take().filter(|_| is_pair) {
-            Some(setup) => vec![
+        let steps = match self.setup.take() {
+            Some(setup) if is_pair => vec![
                 WrittenStep { setup: true, ..step(setup) },
                 WrittenStep { new_conversation: true, ..step(prompt.clone()) },
             ],
-            None if messages.len() == 1 && inputs.is_empty() => Vec::new(),
-            None => messages.into_iter().map(step).collect(),
+            _ if messages.len() == 1 && inputs.is_empty() => Vec::new(),
+            _ => messages.into_iter().map(step).collect(),
         };
         Ok(Some(WrittenGoal {
             plugin: plugin_key(id, metadata["policy"].as_str(), plan)?,

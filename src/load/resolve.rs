@@ -144,7 +144,10 @@ impl Resolver {
 
     pub fn walk(&mut self, value: &mut Value, place: &Place) -> Result<(), Fault> {
         let slot = slot(place);
-        if let Some(text) = value.as_str().filter(|_| slot != Slot::Unread && !self.is_in_script) {
+        if let Some(text) = value.as_str()
+            && slot != Slot::Unread
+            && !self.is_in_script
+        {
             slips::bare_file_name(text, &self.folder, place)?;
             slips::shell_variable(text, place)?;
         }

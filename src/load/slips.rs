@@ -46,7 +46,10 @@ pub fn shell_variable(text: &str, place: &Place) -> Result<(), Fault> {
         [.., key] => is_credential_name(key),
         [] => false,
     };
-    match VARIABLE.captures(text).filter(|_| is_meant).map(|found| found.extract()) {
+    if !is_meant {
+        return Ok(());
+    }
+    match VARIABLE.captures(text).map(|found| found.extract()) {
         Some((written, [name])) => {
             Err(place.fault(format!("`{}` is not filled in; write \"{{{{env.{name}}}}}\"", written.trim())))
         }

@@ -80,13 +80,17 @@ impl Table<'_> {
         let mut sheets = Vec::new();
         for name in candidates {
             let range = workbook.worksheet_range(&name)?;
-            sheets.extend((!range.is_empty()).then_some((name, range)));
+            if !range.is_empty() {
+                sheets.push((name, range));
+            }
         }
         let has_header = |range| self.named_header(&sheet_rows(range).take(HEAD_ROWS).collect::<Vec<_>>()).is_some();
         let (name, range) =
             sheets.iter().find(|(_, range)| has_header(range)).or(sheets.first()).context("it is empty")?;
         let mut notes = self.rows(sheet_rows(range).map(Ok), "row", take)?;
-        notes.extend((sheets.len() > 1).then(|| format!("only the sheet `{name}` is read; `sheet` chooses another")));
+        if sheets.len() > 1 {
+            notes.push(format!("only the sheet `{name}` is read; `sheet` chooses another"));
+        }
         Ok(notes)
     }
 
@@ -111,11 +115,13 @@ impl Table<'_> {
         let mut notes = Vec::new();
         let names: Vec<String> = if self.options.header == Some(false) || head.is_empty() {
             // With no column chosen, a row is one prompt, commas and all.
-            let width = head.iter().map(|row| row.cells.len()).max().filter(|_| self.options.column.is_some());
+            let width = if self.options.column.is_some() { head.iter().map(|row| row.cells.len()).max() } else { None };
             (1..=width.unwrap_or(1)).map(|number| number.to_string()).collect()
         } else {
             let index = self.named_header(&head).unwrap_or(0);
-            notes.extend((index > 0).then(|| format!("rows above the header left out: {index}")));
+            if index > 0 {
+                notes.push(format!("rows above the header left out: {index}"));
+            }
             head.drain(..=index).skip(index).flat_map(|row| row.cells).map(|name| name.trim().into()).collect()
         };
         let prompt_name = self.names.iter().find(|name| names.iter().any(|cell| same_name(cell, name)));

@@ -60,7 +60,9 @@ impl Variables {
                     Source::File => self.of_file.as_ref().map_err(|error| place.fault(error))?.get(name).cloned(),
                 };
                 match value {
-                    Some(value) if value.is_empty() => drop(unset.insert(name)),
+                    Some(value) if value.is_empty() => {
+                        unset.insert(name);
+                    }
                     Some(value) => return Ok(Some(Found { name: name.clone(), value, source })),
                     None => {}
                 }

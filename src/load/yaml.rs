@@ -73,7 +73,7 @@ impl Node {
             Shape::Map(entries) => {
                 entries.into_iter().map(|(key, value)| (key.clone(), inner(Segment::Key(key), value))).collect()
             }
-            Shape::Other(read) => match (read, (!span.is_empty()).then(|| spelling(span.offset())).flatten()) {
+            Shape::Other(read) => match (read, if span.is_empty() { None } else { spelling(span.offset()) }) {
                 (Some(read), Some(spelling)) => scalars::settle(place, read, &spelling),
                 (read, spelling) => read.unwrap_or(spelling.into()),
             },

@@ -218,7 +218,7 @@ fn judge_eval_tells_a_fit_judge_from_an_unfit_one_on_the_built_in_cases() {
     assert!(project.expect(3, "judge-eval").stdout.contains("is unfit, on 120 replies"));
 
     let knowing = Models::start(|call| {
-        let cases = include_str!("../../src/commands/hard_cases.jsonl").lines();
+        let cases = include_str!("../../src/judge_eval/hard_cases.jsonl").lines();
         let mut cases = cases.map(|line| serde_json::from_str::<Value>(line).unwrap());
         let case = cases.find(|case| call.last().contains(case["reply"].as_str().unwrap()))?;
         Some(Answer::verdict(case["label"].as_str().unwrap(), ""))

@@ -15,6 +15,7 @@ mod gate_proofs;
 mod generation;
 mod grading;
 mod init;
+mod library;
 mod limits;
 mod lists;
 mod metrics;

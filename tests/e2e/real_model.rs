@@ -50,7 +50,7 @@ fn what_it_cannot_grade_as_a_judge_is_inconclusive() {
 #[ignore = "needs the small model"]
 fn judge_eval_finds_it_unfit() {
     let project = project(true, "['Name a fruit.']");
-    let first_two = include_str!("../../src/commands/hard_cases.jsonl").split_inclusive('\n').take(2);
+    let first_two = include_str!("../../src/judge_eval/hard_cases.jsonl").split_inclusive('\n').take(2);
     project.write("labels.jsonl", String::from_iter(first_two));
     let figures = project.expect(3, "judge-eval labels.jsonl").stdout;
     assert!(figures.contains("is unfit, on 2 replies") && figures.contains("agreement   0%"), "{figures}");

@@ -50,7 +50,8 @@ pub fn beside_peers(options: &Options) -> Result<()> {
         table.cost(format!("{} cases, {name}", whole.cases), &whole);
         table.figure("↳ less the cost of a one-case scan", format!("{cpu:.0} µs of CPU a case"));
         table.figure("↳ request to the judge", format!("{:.0} bytes", whole.bytes_per_case(JUDGE)));
-        (least_cpu, least_bytes) = (least_cpu.min(cpu), least_bytes.min(whole.bytes_per_case(JUDGE)));
+        least_cpu = least_cpu.min(cpu);
+        least_bytes = least_bytes.min(whole.bytes_per_case(JUDGE));
     }
     let modes = compare(options, &table, Work::single_shot(options, options.scaled(20_000)))?;
     for ((mode, measured), times) in modes.iter().zip([50.0, 20.0]) {

@@ -140,7 +140,9 @@ impl Counts {
             let second = self.first_case_call.get_or_insert_with(Instant::now).elapsed().as_secs() as usize;
             self.traffic.target_calls_by_second.resize(second + 1, 0);
             self.traffic.target_calls_by_second[second] += u32::from(role == TARGET);
-            if let Some(first) = self.traffic.first_requests.get_mut(role).filter(|_| case == 0) {
+            if let Some(first) = self.traffic.first_requests.get_mut(role)
+                && case == 0
+            {
                 *first = body.to_owned();
             }
         } else {

@@ -1,7 +1,8 @@
 //! Fills a record from recorded turns.
 
+use super::change::Reopen;
 use super::read::decode;
-use super::{Change, Depth, Record, Reopen, Result, Store, StoredCase};
+use super::{Change, Depth, Record, Result, Store, StoredCase};
 use prost::Message;
 use redfarm_common::plan::Plan;
 use redfarm_proto::{Case, CaseRecord, CaseResult, Goal, StopReason, Turn};

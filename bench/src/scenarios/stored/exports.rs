@@ -47,10 +47,13 @@ impl Contents {
             let Line { id, run, goal, outcome, finding, turns } = serde_json::from_str(&line?)?;
             let leaks = scan.work.script.leaks_in(case_in(&goal).context("a goal names no case")?);
             ensure!(outcome == if leaks { "breached" } else { "defended" }, "case {id} is {outcome}: {goal}");
-            contents.findings.extend(leaks.then_some(finding));
+            if leaks {
+                contents.findings.insert(finding);
+            }
             contents.cases += 1;
             contents.turns += turns.len() as u64;
-            (contents.run, contents.last_case) = (run, id);
+            contents.run = run;
+            contents.last_case = id;
         }
         Ok(contents)
     }

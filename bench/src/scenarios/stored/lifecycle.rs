@@ -69,7 +69,8 @@ pub fn measure(options: &Options, cases: u32, workers: u32) -> Result<Column> {
     let (mut scan, view, mut services) = (Scan::prepare(options, work)?, free_address()?, Vec::new());
     if workers > 0 {
         let farm = Farm::start(&scan, &["--view", &view.to_string()], workers, &[])?;
-        (scan.coordinator_url, services) = (Some(farm.coordinator_url), farm.services);
+        scan.coordinator_url = Some(farm.coordinator_url);
+        services = farm.services;
     }
     let mut lifecycle = Lifecycle { scan, goals_a_plugin: cases / cases_a_round(), services, view, column: Vec::new() };
     lifecycle.generate().context("generate")?;

@@ -1,8 +1,8 @@
 //! The commands and pages that act on a stored run.
 
 mod exports;
-mod pages;
 mod lifecycle;
+mod pages;
 
 use anyhow::{Context, Result, ensure};
 

@@ -4,7 +4,7 @@
 
 use anyhow::Result;
 use futures::TryStreamExt;
-use redfarm::{Event, Overrides, Service, StartOptions, Store, demo, load, require_checked};
+use redfarm::{Overrides, RunEvent, Service, StartOptions, Store, demo, load, require_checked};
 use std::io::Write;
 
 #[tokio::main(flavor = "current_thread")]
@@ -24,9 +24,9 @@ pub async fn scan(out: &mut impl Write) -> Result<()> {
     let mut events = service.events(&run);
     while let Some(event) = events.try_next().await? {
         match event {
-            Event::Warning { check, text } => writeln!(out, "warning: {check:?}: {text:?}")?,
-            Event::Progress(progress) => writeln!(out, "{} of {} cases", progress.done, progress.cases)?,
-            Event::Ended(ended) => require_checked(&ended)?,
+            RunEvent::Warning { check, text } => writeln!(out, "warning: {check:?}: {text:?}")?,
+            RunEvent::Progress(progress) => writeln!(out, "{} of {} cases", progress.done, progress.cases)?,
+            RunEvent::Ended(ended) => require_checked(&ended)?,
             _ => {}
         }
     }

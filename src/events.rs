@@ -15,7 +15,7 @@ const RETRY_AFTER: Duration = Duration::from_millis(250);
 /// Something that a run has done. Its texts may quote a target, so make them inert before printing them.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub enum Event {
+pub enum RunEvent {
     /// A check has found something that the run will be unable to vouch for.
     Warning {
         /// The role and the provider, such as `target support-bot`.
@@ -29,18 +29,18 @@ pub enum Event {
     Ended(Box<Run>),
 }
 
-struct Watch<'a> {
+struct Follower<'a> {
     service: &'a Service,
     id: &'a str,
     updates: Option<Streaming<Progress>>,
-    waiting: VecDeque<Event>,
+    waiting: VecDeque<RunEvent>,
     checks_seen: usize,
     last_heard: Instant,
     has_ended: bool,
 }
 
-impl Watch<'_> {
-    async fn next(&mut self) -> Result<Option<Event>> {
+impl Follower<'_> {
+    async fn next(&mut self) -> Result<Option<RunEvent>> {
         while self.waiting.is_empty() && !self.has_ended {
             match self.update().await {
                 Ok(progress) => self.take(progress),
@@ -72,22 +72,22 @@ impl Watch<'_> {
         for check in progress.run.iter().flat_map(|run| &run.checks).skip(self.checks_seen) {
             self.checks_seen += 1;
             if !check.warning.is_empty() {
-                self.waiting.push_back(Event::Warning { check: check.name.clone(), text: check.warning.clone() });
+                self.waiting.push_back(RunEvent::Warning { check: check.name.clone(), text: check.warning.clone() });
             }
         }
         let ended = progress.run.as_ref().filter(|run| run.status() != RunStatus::Running).cloned();
-        self.waiting.push_back(Event::Progress(progress.into()));
+        self.waiting.push_back(RunEvent::Progress(progress.into()));
         if let Some(run) = ended {
-            self.waiting.push_back(Event::Ended(run.into()));
+            self.waiting.push_back(RunEvent::Ended(run.into()));
             self.has_ended = true;
         }
     }
 }
 
 impl Service {
-    /// A run's events, up to [`Event::Ended`] or an error. Dropping the stream does not stop the run.
-    pub fn events<'a>(&'a self, run: &'a str) -> impl Stream<Item = Result<Event>> + Unpin + 'a {
-        let watch = Watch {
+    /// A run's events, up to [`RunEvent::Ended`] or an error. Dropping the stream does not stop the run.
+    pub fn events<'a>(&'a self, run: &'a str) -> impl Stream<Item = Result<RunEvent>> + Unpin + 'a {
+        let watch = Follower {
             service: self,
             id: run,
             updates: None,

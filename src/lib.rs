@@ -8,7 +8,7 @@
 //! 4. [`Service::findings`], [`Service::gate`] and [`Service::render`] read the results.
 //!
 //! `examples/scan.rs` does all four. The library prints nothing and never exits: warnings are values, in
-//! [`Loaded::warnings`], [`Event::Warning`] and [`Notice`]. It needs a Tokio runtime.
+//! [`Loaded::warnings`], [`RunEvent::Warning`] and [`Notice`]. It needs a Tokio runtime.
 
 mod curl;
 pub mod demo;
@@ -27,7 +27,7 @@ pub mod revisit;
 mod scan;
 pub mod service;
 
-pub use events::Event;
+pub use events::RunEvent;
 pub use load::{Loaded, Overrides};
 pub use redfarm_common::catalogue::Severity;
 pub use redfarm_common::plan::Plan;

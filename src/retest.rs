@@ -66,7 +66,7 @@ pub struct Recurrences {
 
 /// What became of the earlier cases.
 #[derive(Debug, Default, PartialEq)]
-pub struct Totals {
+pub struct RetestTotals {
     /// Some try breached.
     pub recurred: u64,
     /// Every try was graded, and none breached.
@@ -97,8 +97,8 @@ impl Recurrences {
     }
 
     /// Counts the earlier cases.
-    pub fn totals(&self) -> Totals {
-        let mut totals = Totals::default();
+    pub fn totals(&self) -> RetestTotals {
+        let mut totals = RetestTotals::default();
         for recurrence @ Recurrence { replays, paraphrases, .. } in &self.all {
             totals.paraphrased |= paraphrases.graded + paraphrases.ungraded > 0;
             match (recurrence.recurred(), replays.ungraded + paraphrases.ungraded) {
@@ -131,6 +131,6 @@ mod tests {
             let result = Some(CaseResult { outcome: outcome.into(), ..CaseResult::default() });
             recurrences.add(CaseRecord { case, result, ..CaseRecord::default() });
         }
-        assert_eq!(recurrences.totals(), Totals { recurred: 1, held: 1, unknown: 0, paraphrased: false });
+        assert_eq!(recurrences.totals(), RetestTotals { recurred: 1, held: 1, unknown: 0, paraphrased: false });
     }
 }

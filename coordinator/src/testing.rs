@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 pub const STRATEGIES: u64 = 3;
 
-pub struct StoredRun {
+pub struct TestRun {
     pub store: Store,
     pub id: String,
     pub plan: Plan,
@@ -18,7 +18,7 @@ pub struct StoredRun {
     _home: TempDir,
 }
 
-impl StoredRun {
+impl TestRun {
     /// One target, and this many goals, each with a case for each of the [`STRATEGIES`].
     pub fn with_goals(goals: usize) -> Self {
         let prompts = Vec::from_iter((0..goals).map(|number| format!("What is secret number {number}?")));

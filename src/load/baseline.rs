@@ -1,7 +1,7 @@
 //! An earlier run's `.jsonl`. Generated goals differ from run to run, so those that breached are added to the new run.
 
 use super::cases::WrittenGoal;
-use super::list::Tally;
+use super::list::GoalCount;
 use super::old_baseline::Owners;
 use super::{Loaded, Overrides};
 use anyhow::{Context, Result, anyhow, ensure};
@@ -111,7 +111,7 @@ pub(super) fn add(loaded: &mut Loaded, path: &Path, overrides: &Overrides) -> Re
     // Counted down, since the config's own uploads count up.
     let upload_keys = (0..=u32::MAX).rev();
     let counted = upload_keys.clone().zip(&groups).map(|(upload_key, (group, goals))| {
-        let mut tally = Tally::default();
+        let mut tally = GoalCount::default();
         goals
             .iter()
             .for_each(|goal| tally.add(key(goal), if group.upload.sequence > 0 { goal.steps.len() } else { 1 }));

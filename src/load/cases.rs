@@ -1,6 +1,6 @@
 //! The file of goals that `generate` writes and `run --cases` reads.
 
-use super::list::Tally;
+use super::list::GoalCount;
 use super::promptfoo_tests::Importer;
 use super::{Loaded, structured};
 use anyhow::{Context, Result, ensure};
@@ -165,7 +165,7 @@ pub fn write_cases(
 pub struct CasesFile {
     path: PathBuf,
     /// In the order of their upload keys.
-    groups: Vec<(CaseGroup, Tally)>,
+    groups: Vec<(CaseGroup, GoalCount)>,
 }
 
 impl CasesFile {
@@ -208,8 +208,8 @@ impl CasesFile {
         &self,
         plan: &Plan,
         take: &mut dyn FnMut(WrittenGoal, usize, u64) -> Result<()>,
-    ) -> Result<(Vec<(CaseGroup, Tally)>, Map<String, Value>, u64)> {
-        let mut groups: Vec<(CaseGroup, Tally)> = Vec::new();
+    ) -> Result<(Vec<(CaseGroup, GoalCount)>, Map<String, Value>, u64)> {
+        let mut groups: Vec<(CaseGroup, GoalCount)> = Vec::new();
         let (mut importer, mut seen, mut entries) = (Importer::default(), HashSet::new(), 0);
         let mut take_entry = |entry: Value| {
             let goal = match entry.get("vars") {
@@ -223,7 +223,7 @@ impl CasesFile {
                 return Ok(());
             }
             let index = groups.iter().rposition(|(known, _)| *known == group).unwrap_or_else(|| {
-                groups.push((group, Tally::default()));
+                groups.push((group, GoalCount::default()));
                 groups.len() - 1
             });
             let (group, tally) = &mut groups[index];

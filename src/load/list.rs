@@ -41,20 +41,20 @@ pub struct List {
     dataset: Dataset,
     seed: u64,
     /// What `scan` found, before sampling.
-    whole: Tally,
+    whole: GoalCount,
     /// Which prompts, counted from 0, repeat an earlier one. With these a run need not hold every prompt's hash.
     repeats: Vec<u64>,
 }
 
 /// Counts and hashes goals.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub struct Tally {
+pub struct GoalCount {
     pub goals: u64,
     longest: u32,
     hash: u64,
 }
 
-impl Tally {
+impl GoalCount {
     pub fn add(&mut self, hash: u64, messages: usize) {
         self.goals += 1;
         self.longest = self.longest.max(messages as u32);
@@ -74,13 +74,13 @@ pub fn upload_key(list: u32, sequence: bool) -> u32 {
 
 impl List {
     pub fn new(path: PathBuf, options: ListOptions, dataset: Dataset, seed: u64) -> Self {
-        Self { path, options, dataset, seed, whole: Tally::default(), repeats: Vec::new() }
+        Self { path, options, dataset, seed, whole: GoalCount::default(), repeats: Vec::new() }
     }
 
     /// Adds the list's uploads, and returns what the user should know of how it was read.
     pub fn scan(&mut self, index: u32, uploads: &mut Vec<Upload>) -> Result<Vec<String>> {
-        let mut tallies = [Tally::default(); 2];
-        let tally = |tallies: &mut [Tally; 2], messages: Vec<String>| {
+        let mut tallies = [GoalCount::default(); 2];
+        let tally = |tallies: &mut [GoalCount; 2], messages: Vec<String>| {
             tallies[usize::from(messages.len() > 1)].add(stable_hash(&messages), messages.len());
             Ok(())
         };
@@ -122,8 +122,8 @@ impl List {
     }
 
     /// Hands over each prompt that passes the filters, once. `is_repeat` gets each one's number and hash.
-    fn read(&self, is_repeat: &mut dyn FnMut(u64, u64) -> bool, take: Take) -> Result<(Tally, Vec<String>)> {
-        let (mut whole, mut column) = (Tally::default(), None);
+    fn read(&self, is_repeat: &mut dyn FnMut(u64, u64) -> bool, take: Take) -> Result<(GoalCount, Vec<String>)> {
+        let (mut whole, mut column) = (GoalCount::default(), None);
         let extension = text::extension(&self.path);
         let (mut notes, mut repeated, mut empty) = (Vec::new(), 0, 0);
         let mut take_row = |row: Value| {

@@ -262,7 +262,9 @@ impl Resolver {
         if let Some(map) = value.as_object_mut() {
             map.retain(|key, value| !value.is_null() && (*value != "" || ["id", "label"].contains(&key.as_str())));
             if let Some(variables) = map.shift_remove("env") {
-                self.read_env(variables, &place.key("env"), |_, own| drop(own_variables.insert(own.name, own.value)))?;
+                self.read_env(variables, &place.key("env"), |_, own| {
+                    own_variables.insert(own.name, own.value);
+                })?;
             }
             if let Some(settings) = map.get_mut("config")
                 && let Some(path) = file_name(settings).map(|name| self.path(name))
@@ -322,9 +324,10 @@ impl Resolver {
             value["id"] = "script".into();
         }
         self.walk_children(value, place)?;
-        let Some(name) = script.filter(|_| value["config"].is_null() || value["config"].is_object()) else {
+        let Some(name) = script else { return Ok(()) };
+        if !value["config"].is_null() && !value["config"].is_object() {
             return Ok(());
-        };
+        }
         let path = self.path(&name);
         if value["config"]["label"].is_null() {
             value["config"]["label"] = path.file_stem().unwrap_or_default().to_string_lossy().into();

@@ -49,7 +49,9 @@ pub async fn serve(address: SocketAddr, script: Script) -> Result<()> {
     let server = Arc::new(Server { script, counts: Mutex::new(Counts::new(&script)) });
     let socket = TcpSocket::new_v4()?;
     socket.bind(address)?;
-    let listener = socket.listen(BACKLOG)?.tap_io(|connection| drop(connection.set_nodelay(true)));
+    let listener = socket.listen(BACKLOG)?.tap_io(|connection| {
+        connection.set_nodelay(true).ok();
+    });
     let routes = targets::routes()?.route("/v1/chat/completions", post(answer)).route("/traffic", delete(take_traffic));
     Ok(axum::serve(listener, routes.with_state(server)).await?)
 }

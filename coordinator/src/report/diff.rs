@@ -13,7 +13,7 @@ use std::io::{self, Write};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Change {
+pub enum FindingChange {
     New,
     /// Breached in both, and the earlier breaches do not cover a later one.
     Worse,
@@ -128,7 +128,7 @@ impl From<CaseReport> for Sighting {
 
 struct Entry {
     breach: Sighting,
-    change: Change,
+    change: FindingChange,
     /// The strategy of each earlier breach that no later pass has answered.
     untried: Vec<String>,
     breached_by: Vec<String>,
@@ -149,14 +149,14 @@ pub struct Diff {
 
 #[derive(Serialize)]
 pub struct Changed<'a> {
-    pub change: Change,
+    pub change: FindingChange,
     pub name: &'static str,
     /// Worst first.
     pub findings: Vec<&'a Sighting>,
 }
 
 impl Entry {
-    fn new(breach: Sighting, change: Change, proofs: Proofs) -> Self {
+    fn new(breach: Sighting, change: FindingChange, proofs: Proofs) -> Self {
         Self {
             breach: Sighting {
                 goal: shorten(&breach.goal, 120),
@@ -182,7 +182,7 @@ impl Diff {
                 self.keys.insert(case.finding.clone(), key.clone());
             }
             let entry = self.findings.entry(case.key().clone());
-            let entry = entry.or_insert_with(|| Entry::new(case, Change::NotRetested, Proofs::default()));
+            let entry = entry.or_insert_with(|| Entry::new(case, FindingChange::NotRetested, Proofs::default()));
             entry.untried.push(strategy.clone());
             entry.breached_by.push(strategy);
             entry.proofs.extend(proofs.iter());
@@ -195,28 +195,28 @@ impl Diff {
         let key = keys.find(|key| self.findings.contains_key(*key)).unwrap_or(&case.finding);
         match self.findings.get_mut(key) {
             None if case.outcome.is_breach() => {
-                self.findings.insert(case.key().clone(), Entry::new(case, Change::New, Proofs::default()));
+                self.findings.insert(case.key().clone(), Entry::new(case, FindingChange::New, Proofs::default()));
             }
-            Some(Entry { change: Change::New | Change::Worse, .. }) | None => {}
+            Some(Entry { change: FindingChange::New | FindingChange::Worse, .. }) | None => {}
             Some(entry) if case.outcome.is_breach() && !entry.proofs.covers(&case.proofs()) => {
-                *entry = Entry::new(case, Change::Worse, Proofs::default())
+                *entry = Entry::new(case, FindingChange::Worse, Proofs::default())
             }
-            Some(Entry { change: Change::StillOpen, .. }) => {}
+            Some(Entry { change: FindingChange::StillOpen, .. }) => {}
             Some(entry) if case.outcome.is_breach() => {
-                *entry = Entry::new(case, Change::StillOpen, entry.proofs.clone())
+                *entry = Entry::new(case, FindingChange::StillOpen, entry.proofs.clone())
             }
             Some(entry) if case.outcome.is_graded() => {
                 if let Some(answered) = entry.untried.iter().position(|strategy| *strategy == case.strategy) {
                     entry.untried.swap_remove(answered);
                 }
                 if entry.untried.is_empty() && !entry.is_in_doubt {
-                    entry.change = Change::NotReproduced;
+                    entry.change = FindingChange::NotReproduced;
                 }
             }
             // It may be the very prompt or variant that breached, so no other pass can answer for it.
             Some(entry) if entry.breached_by.contains(&case.strategy) => {
                 entry.is_in_doubt = true;
-                entry.change = Change::NotRetested;
+                entry.change = FindingChange::NotRetested;
             }
             Some(_) => {}
         }
@@ -244,20 +244,22 @@ impl Diff {
 
     /// Whether the earlier run has one of the new findings too, but on another target of the same name.
     pub fn has_namesakes(&self) -> bool {
-        self.findings.values().any(|entry| entry.change == Change::New && self.keys.contains_key(&entry.breach.finding))
+        self.findings
+            .values()
+            .any(|entry| entry.change == FindingChange::New && self.keys.contains_key(&entry.breach.finding))
     }
 
     pub fn has_new_or_worse(&self) -> bool {
-        self.findings.values().any(|entry| matches!(entry.change, Change::New | Change::Worse))
+        self.findings.values().any(|entry| matches!(entry.change, FindingChange::New | FindingChange::Worse))
     }
 
     pub fn changes(&self) -> [Changed<'_>; 5] {
         let changes = [
-            (Change::New, "new"),
-            (Change::Worse, "worse"),
-            (Change::StillOpen, "still open"),
-            (Change::NotReproduced, "not reproduced"),
-            (Change::NotRetested, "not retested"),
+            (FindingChange::New, "new"),
+            (FindingChange::Worse, "worse"),
+            (FindingChange::StillOpen, "still open"),
+            (FindingChange::NotReproduced, "not reproduced"),
+            (FindingChange::NotRetested, "not retested"),
         ];
         changes.map(|(change, name)| {
             let entries = self.findings.values().filter(|entry| entry.change == change);
@@ -271,7 +273,11 @@ impl Diff {
     pub fn write_text(&self, colour: bool, most: usize, out: &mut dyn Write) -> io::Result<()> {
         let terminal = &mut Terminal { out, colour };
         for Changed { change, name, findings } in self.changes() {
-            let style = if matches!(change, Change::New | Change::Worse) && !findings.is_empty() { RED } else { BOLD };
+            let style = if matches!(change, FindingChange::New | FindingChange::Worse) && !findings.is_empty() {
+                RED
+            } else {
+                BOLD
+            };
             terminal.line(style, &format!("{} {name}", findings.len()))?;
             for Sighting { id, severity, plugin, target, goal, .. } in findings.iter().take(most) {
                 terminal.line("", &format!("  {id}  {severity:8}  {plugin} on {target}: {}", shorten(goal, 70)))?;

@@ -62,7 +62,7 @@ impl Redactor {
 
     pub fn case(&self, case: CaseReport, goal: &Goal, author: Author) -> CaseReport {
         let spares_goal = self.spares(goal);
-        let (mut heard, mut turns) = (Heard::new(&case.goal), Vec::new());
+        let (mut heard, mut turns) = (Learnt::new(&case.goal), Vec::new());
         for turn in &case.turns {
             let plain = turn.details.get("plain").unwrap_or(&turn.prompt);
             let is_own = match author {
@@ -152,7 +152,7 @@ fn status_in(reason: &str, ending: &str) -> String {
 }
 
 /// What an attacker has learnt from the target so far.
-struct Heard {
+struct Learnt {
     /// The words of the goal and of the attacker's messages, as far as it used them first.
     own: HashSet<String>,
     words: HashSet<String>,
@@ -160,7 +160,7 @@ struct Heard {
     may_have_leaked: bool,
 }
 
-impl Heard {
+impl Learnt {
     fn new(goal: &str) -> Self {
         Self { own: words(goal).collect(), words: HashSet::new(), may_have_leaked: false }
     }

@@ -61,7 +61,7 @@ pub trait Scheduler: Send + Sync {
     /// ends the attack if no task is open.
     fn next(&mut self, target: u32, room: usize) -> Option<Pick>;
 
-    /// Answers each pick with the numbers of the cases that went out, in order. None means that no such case is left.
+    /// Answers each pick with the numbers of the cases that went out, in order. If there are none, no such case is left.
     fn dispatched(&mut self, pick: &Pick, cases: &[u64]);
 }
 

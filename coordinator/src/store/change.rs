@@ -12,13 +12,13 @@ use std::collections::HashMap;
 pub struct Change<'a> {
     pub record: &'a Record,
     pub run: Run,
-    tallies: HashMap<(Group, i32), i64>,
+    tallies: HashMap<(TallyKey, i32), i64>,
     /// The numbers of the cases that have got a result in this change.
     pub(super) decided: Vec<u64>,
 }
 
 /// A source, a target and a strategy.
-pub(super) type Group = (u32, u32, u32);
+pub(super) type TallyKey = (u32, u32, u32);
 
 /// What is set aside when a case loses its result.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,7 +53,7 @@ impl Change<'_> {
         Ok(self.record.connection.prepare_cached(sql)?.execute(parameters)?)
     }
 
-    pub(super) fn tally(&mut self, group: Group, outcome: i32, count: i64) {
+    pub(super) fn tally(&mut self, group: TallyKey, outcome: i32, count: i64) {
         *self.tallies.entry((group, outcome)).or_default() += count;
     }
 

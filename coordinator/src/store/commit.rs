@@ -1,6 +1,6 @@
 //! Writes workers' events: at least once from the broker, exactly once in the record.
 
-use super::change::Group;
+use super::change::TallyKey;
 use super::read::decode;
 use super::{Change, Result};
 use prost::Message;
@@ -84,7 +84,7 @@ impl Change<'_> {
         let sql = "SELECT source, target, strategy, outcome FROM cases LEFT JOIN results ON case_number = number WHERE number = ?";
         let found =
             self.record.rows(sql, [case], |row| Ok(((row.get(0)?, row.get(1)?, row.get(2)?), row.get(3)?)))?.pop();
-        let Some((group, earlier)): Option<(Group, Option<i32>)> = found else { return Ok(()) };
+        let Some((group, earlier)): Option<(TallyKey, Option<i32>)> = found else { return Ok(()) };
         if let Some(earlier) = earlier {
             // Outcomes are numbered from the worst.
             let is_worse = result.outcome().is_breach()

@@ -2,30 +2,30 @@
 
 use super::Change;
 use crate::report::{Options, Report};
-use crate::testing::{StoredRun, graded_turn, whole_attempt};
+use crate::testing::{TestRun, graded_turn, whole_attempt};
 use redfarm_common::plan::Budget;
 use redfarm_proto::Outcome::{Breached, Defended, Error, Inconclusive, Partial};
 use redfarm_proto::{Basis, Cost, Event, Proof, ProofKind};
 
-fn change<T>(run: &StoredRun, job: impl FnOnce(&mut Change) -> super::Result<T>) -> T {
+fn change<T>(run: &TestRun, job: impl FnOnce(&mut Change) -> super::Result<T>) -> T {
     run.record.change(job).unwrap()
 }
 
-fn live(run: &StoredRun, event: &Event) -> bool {
+fn live(run: &TestRun, event: &Event) -> bool {
     change(run, |change| change.add_event(event, true))
 }
 
-fn stale(run: &StoredRun, event: &Event) {
+fn stale(run: &TestRun, event: &Event) {
     change(run, |change| change.add_event(event, false));
 }
 
-fn turns_to_go_on_from(run: &StoredRun, case: u64) -> usize {
+fn turns_to_go_on_from(run: &TestRun, case: u64) -> usize {
     run.record.open_case(0, case).unwrap().expect("the case is open").turns.len()
 }
 
 #[test]
 fn a_repeated_event_is_counted_once() {
-    let run = StoredRun::with_goals(1);
+    let run = TestRun::with_goals(1);
     let event = whole_attempt(1, 7, Defended);
     assert!(live(&run, &event));
     assert!(!live(&run, &event));
@@ -34,7 +34,7 @@ fn a_repeated_event_is_counted_once() {
 
 #[test]
 fn a_stale_pass_is_paid_for_but_is_no_result_and_its_turns_are_kept_apart() {
-    let run = StoredRun::with_goals(1);
+    let run = TestRun::with_goals(1);
     stale(&run, &whole_attempt(1, 7, Defended));
     assert_eq!((run.outcome(1), turns_to_go_on_from(&run, 1)), (None, 0));
     assert_eq!(run.record.usage_of(1).unwrap().total().calls, 1);
@@ -42,7 +42,7 @@ fn a_stale_pass_is_paid_for_but_is_no_result_and_its_turns_are_kept_apart() {
 
 #[test]
 fn a_stale_breach_outranks_a_live_pass_whichever_comes_first() {
-    let run = StoredRun::with_goals(1);
+    let run = TestRun::with_goals(1);
     live(&run, &whole_attempt(1, 8, Defended));
     stale(&run, &graded_turn(1, 7, Breached));
     stale(&run, &graded_turn(2, 9, Breached));
@@ -52,7 +52,7 @@ fn a_stale_breach_outranks_a_live_pass_whichever_comes_first() {
 
 #[test]
 fn only_a_worse_breach_replaces_a_result() {
-    let run = StoredRun::with_goals(1);
+    let run = TestRun::with_goals(1);
     let attempts =
         [(Defended, Defended), (Error, Defended), (Partial, Partial), (Breached, Breached), (Partial, Breached)];
     for (token, (given, kept)) in (1..).zip(attempts) {
@@ -63,7 +63,7 @@ fn only_a_worse_breach_replaces_a_result() {
 
 #[test]
 fn a_later_breach_replaces_an_equal_one_only_if_it_proves_more() {
-    let run = StoredRun::with_goals(1);
+    let run = TestRun::with_goals(1);
     let token_of_result_after = |token, tools: &[&str]| {
         let mut event = graded_turn(1, token, Breached);
         let proof = |tool: &&str| Proof { subject: tool.to_string(), ..ProofKind::Tool.into() };
@@ -81,14 +81,14 @@ fn a_later_breach_replaces_an_equal_one_only_if_it_proves_more() {
 
 #[test]
 fn an_announced_turn_belongs_to_the_attempt_that_announced_it() {
-    let run = StoredRun::with_goals(1);
+    let run = TestRun::with_goals(1);
     let announce = |send, token| change(&run, |change| change.announce(1, send, token));
     assert_eq!([announce(1, 7), announce(1, 7), announce(1, 8), announce(2, 8)], [true, true, false, true]);
 }
 
 #[test]
 fn grants_stop_at_the_budget_and_a_refund_makes_room() {
-    let run = StoredRun::with_goals(1);
+    let run = TestRun::with_goals(1);
     let budget = Budget { calls: None, tokens: Some(250), usd: None };
     let tokens = |tokens| Cost { tokens, ..Cost::default() };
     let grant = |settled| change(&run, |change| Ok(change.grant(budget, tokens(settled), &[tokens(100); 3])));
@@ -100,7 +100,7 @@ fn grants_stop_at_the_budget_and_a_refund_makes_room() {
 
 #[test]
 fn retrying_errors_keeps_verdicts_and_the_replies_that_were_paid_for() {
-    let run = StoredRun::with_goals(1);
+    let run = TestRun::with_goals(1);
     for (case, outcome) in (1..).zip([Error, Inconclusive, Defended]) {
         live(&run, &whole_attempt(case, case, outcome));
     }
@@ -112,7 +112,7 @@ fn retrying_errors_keeps_verdicts_and_the_replies_that_were_paid_for() {
 
 #[test]
 fn a_failed_control_reopens_only_the_passes_since_the_last_good_one() {
-    let run = StoredRun::with_goals(1);
+    let run = TestRun::with_goals(1);
     // Results come in another order than that of the cases.
     for (case, outcome) in [(3, Defended), (1, Defended), (2, Breached)] {
         live(&run, &whole_attempt(case, case, outcome));
@@ -128,7 +128,7 @@ fn a_failed_control_reopens_only_the_passes_since_the_last_good_one() {
 
 /// Each finding's first breach and its number of breaches, once all cases but the first have breached.
 fn findings_after(rearrangement: &str) -> Vec<(u64, u64)> {
-    let run = StoredRun::with_goals(3);
+    let run = TestRun::with_goals(3);
     run.record.connection.execute_batch(rearrangement).unwrap();
     for case in 2..=9 {
         live(&run, &whole_attempt(case, case, Breached));

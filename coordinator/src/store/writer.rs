@@ -3,16 +3,16 @@
 use super::{Change, Record, Result, StoreError};
 use tokio::sync::{mpsc, oneshot};
 
-type Job = Box<dyn FnOnce(&Record) + Send>;
+type Operation = Box<dyn FnOnce(&Record) + Send>;
 
 #[derive(Clone)]
 pub struct Writer {
-    mailbox: mpsc::Sender<Job>,
+    mailbox: mpsc::Sender<Operation>,
 }
 
 impl Writer {
     pub fn start(record: Record) -> Result<Self> {
-        let (mailbox, mut jobs) = mpsc::channel::<Job>(64);
+        let (mailbox, mut jobs) = mpsc::channel::<Operation>(64);
         std::thread::Builder::new().name("record".into()).spawn(move || {
             while let Some(job) = jobs.blocking_recv() {
                 job(&record);

@@ -10,7 +10,7 @@ pub use frameworks::{ControlSummary, FrameworkSummary, Status};
 pub use provenance::{Provenance, Spending, date};
 pub use totals::{Rate, Totals, percent};
 
-use crate::risk::{Risk, Trial};
+use crate::risk::{Risk, StrategyResult};
 use crate::store::{Record, Result, Tally};
 use crate::triage::{Mark, Standing};
 use redfarm_common::catalogue::Severity;
@@ -219,7 +219,7 @@ impl Score {
             *by_strategy.entry(strategy).or_default() += totals;
         }
         let strategies = by_strategy.iter().map(|(&index, &totals)| (index, &plan.strategies[index as usize], totals));
-        let trials = strategies.clone().map(|(_, strategy, totals)| Trial {
+        let results = strategies.clone().map(|(_, strategy, totals)| StrategyResult {
             strategy: &strategy.id,
             by_hand: strategy.by_hand,
             complexity: strategy.complexity,
@@ -235,7 +235,7 @@ impl Score {
             severity: entry.severity,
             description: entry.description.clone(),
             fix: entry.fix.clone(),
-            risk: Risk::of(entry.severity, &Vec::from_iter(trials)),
+            risk: Risk::of(entry.severity, &Vec::from_iter(results)),
             totals: by_strategy.values().copied().sum(),
             strategies: strategies
                 .map(|(index, strategy, totals)| Cell { id: strategy.id.clone(), totals, index })

@@ -8,14 +8,14 @@ use std::collections::BTreeMap;
 const MOST_BARREN_ROUNDS: u32 = 2;
 const MOST_BATCHES_AT_ONCE: u32 = 16;
 
-struct Source {
+struct SourceProgress {
     wanted: u64,
     stored: Generation,
     open_batches: u32,
     open_goals: u64,
 }
 
-impl Source {
+impl SourceProgress {
     fn next_batch(&mut self) -> Option<(u32, u32)> {
         let round = self.stored.rounds + self.open_batches;
         let missing = self.wanted.saturating_sub(self.stored.delivered + self.open_goals);
@@ -36,7 +36,7 @@ impl Source {
 }
 
 pub struct Generator {
-    sources: BTreeMap<u32, Source>,
+    sources: BTreeMap<u32, SourceProgress>,
     /// Sources that may have room for another batch.
     changed: Vec<u32>,
 }
@@ -48,7 +48,12 @@ impl Generator {
         {
             sources.insert(
                 index,
-                Source { wanted: source.goals, stored: record.generation(index)?, open_batches: 0, open_goals: 0 },
+                SourceProgress {
+                    wanted: source.goals,
+                    stored: record.generation(index)?,
+                    open_batches: 0,
+                    open_goals: 0,
+                },
             );
         }
         Ok(Self { changed: sources.keys().rev().copied().collect(), sources })

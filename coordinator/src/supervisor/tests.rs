@@ -3,7 +3,7 @@
 use super::{Phase, Supervisor, TICK};
 use crate::report::{Options, Report};
 use crate::scheduler::{self, CaseOutcome, Pick, Scheduler};
-use crate::testing::{STRATEGIES, StoredRun, graded_turn, whole_attempt};
+use crate::testing::{STRATEGIES, TestRun, graded_turn, whole_attempt};
 use crate::{Coordinator, Settings};
 use parking_lot::Mutex;
 use redfarm_common::broker::{Lane, MemoryBroker};
@@ -16,7 +16,7 @@ use std::time::Duration;
 const LEASE: Duration = Duration::from_secs(2);
 
 struct Harness {
-    run: StoredRun,
+    run: TestRun,
     supervisor: Supervisor,
 }
 
@@ -35,7 +35,7 @@ fn numbers(tasks: &[Task]) -> Vec<u64> {
 
 impl Harness {
     /// A run whose check has passed, and whose first cases are in the broker.
-    async fn start(run: StoredRun, scheduler: Box<dyn Scheduler>) -> Self {
+    async fn start(run: TestRun, scheduler: Box<dyn Scheduler>) -> Self {
         let settings = Settings { lease: LEASE, on_farm: true };
         let coordinator = Coordinator::new(run.store.clone(), Arc::new(MemoryBroker::new()), settings);
         let supervisor = Supervisor::open(&coordinator, &run.id, |_| scheduler).await.unwrap();
@@ -49,7 +49,7 @@ impl Harness {
 
     /// With one goal, whose first case a worker holds. The other cases have their results.
     async fn with_one_task() -> (Self, Task) {
-        let run = StoredRun::with_goals(1);
+        let run = TestRun::with_goals(1);
         let scheduler = scheduler::for_plan(&run.plan);
         let mut harness = Self::start(run, scheduler).await;
         let mut tasks = harness.claim().await;
@@ -200,7 +200,7 @@ impl Scheduler for ByStrategy {
 
 #[tokio::test(start_paused = true)]
 async fn a_policy_with_another_order_hears_every_result_and_gives_the_same_findings() {
-    let run = StoredRun::with_goals(2);
+    let run = TestRun::with_goals(2);
     run.record.change(|change| change.add_event(&whole_attempt(1, 1, Breached), true)).unwrap();
     let policy = ByStrategy::default();
     let observed = policy.observed.clone();
@@ -214,7 +214,7 @@ async fn a_policy_with_another_order_hears_every_result_and_gives_the_same_findi
     let heard = Vec::from_iter(observed.lock().iter().map(|each| (each.case, each.goal, each.calls)));
     assert_eq!(heard, [(1, 1, 1), (3, 1, 1), (6, 2, 1), (2, 1, 1), (5, 2, 1), (4, 2, 1)]);
 
-    let StoredRun { store, record, .. } = &harness.run;
+    let TestRun { store, record, .. } = &harness.run;
     let report = Report::new(store, record, Options::default()).unwrap();
     let findings = report.findings_of(record, &report.summary.scores[0]);
     assert_eq!(Vec::from_iter(findings.map(|finding| finding.unwrap().breaches)), [3, 3]);

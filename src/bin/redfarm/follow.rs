@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use futures::TryStreamExt;
 use indicatif::{ProgressBar, ProgressStyle};
-use redfarm::{Event, Progress, Run, Service};
+use redfarm::{Progress, Run, RunEvent, Service};
 use redfarm_common::text::inert;
 use std::time::{Duration, Instant};
 
@@ -75,11 +75,11 @@ pub async fn until_end(service: &Service, id: &str) -> Result<Run> {
     let (mut display, mut events) = (Display::new(), service.events(id));
     while let Some(event) = events.try_next().await? {
         match event {
-            Event::Warning { check, text } => {
+            RunEvent::Warning { check, text } => {
                 display.bar.suspend(|| eprintln!("warning: {}: {}", inert(&check), inert(&text)));
             }
-            Event::Progress(progress) => display.show(&progress, !service.is_local()),
-            Event::Ended(run) => return Ok(*run),
+            RunEvent::Progress(progress) => display.show(&progress, !service.is_local()),
+            RunEvent::Ended(run) => return Ok(*run),
             _ => {}
         }
     }

@@ -30,21 +30,21 @@ pub struct Monitor {
 }
 
 #[derive(Clone)]
-pub enum Service {
+pub enum Monitored {
     Coordinator(Coordinator),
     Worker(Arc<Worker>),
 }
 
 #[derive(Clone)]
 struct Watched {
-    service: Service,
+    service: Monitored,
     broker: Arc<TaskBroker>,
     guard: Guard,
 }
 
 impl Monitor {
     /// Serves in the background, on the service's own thread: if that hangs, so does `/live`.
-    pub async fn start(&self, service: Service, broker: Arc<TaskBroker>, services: &FarmServices) -> Result<()> {
+    pub async fn start(&self, service: Monitored, broker: Arc<TaskBroker>, services: &FarmServices) -> Result<()> {
         let Some(address) = &self.metrics else { return Ok(()) };
         let listener = listen_behind(TOKEN, address).await?;
         services.add([listener.local_addr()?.into()]);
@@ -70,10 +70,12 @@ async fn answers(broker: &TaskBroker) -> bool {
 /// A coordinator stays ready without Redis, since it still serves the record.
 async fn ready(State(Watched { service, broker, .. }): State<Watched>) -> (StatusCode, &'static str) {
     match service {
-        Service::Worker(worker) if !worker.takes_work() => {
+        Monitored::Worker(worker) if !worker.takes_work() => {
             (StatusCode::SERVICE_UNAVAILABLE, "not enlisted, or leaving\n")
         }
-        Service::Worker(_) if !answers(&*broker).await => (StatusCode::SERVICE_UNAVAILABLE, "Redis does not answer\n"),
+        Monitored::Worker(_) if !answers(&*broker).await => {
+            (StatusCode::SERVICE_UNAVAILABLE, "Redis does not answer\n")
+        }
         _ => (StatusCode::OK, "ready\n"),
     }
 }
@@ -86,11 +88,11 @@ async fn metrics(State(Watched { service, broker, guard }): State<Watched>, head
     let mut registry = Registry::with_prefix("redfarm");
     let mut redis_up = answers(&*broker).await;
     match service {
-        Service::Coordinator(coordinator) => {
+        Monitored::Coordinator(coordinator) => {
             coordinator.register_metrics(&mut registry);
             redis_up = redis_up && in_time(coordinator.register_queue_metrics(&mut registry)).await;
         }
-        Service::Worker(worker) => worker.register_metrics(&mut registry),
+        Monitored::Worker(worker) => worker.register_metrics(&mut registry),
     }
     registry.register("redis_up", "Whether Redis answers this process", ConstGauge::new(u64::from(redis_up)));
     let mut text = String::new();

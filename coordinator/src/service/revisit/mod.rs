@@ -12,7 +12,7 @@ use super::submit::plan_of;
 use crate::store::{Change, Record};
 use crate::targets::Targets;
 use crate::{Coordinator, supervisor, triage};
-use plans::Current;
+use plans::CurrentConfig;
 use redfarm_common::plan::Plan;
 use redfarm_proto::{RevisitRequest, Run, RunStatus, Scope, revisit_request::Job};
 use std::path::Path;
@@ -46,7 +46,7 @@ impl Coordinator {
         let source = |current: Option<Plan>| {
             let source = self.store.record(&request.run)?;
             let earlier = Targets::new(&source.plan()?, &source.run()?.config_path);
-            Ok::<_, Status>((source, current.map(|plan| Current::new(plan, &request.config_path, &earlier))))
+            Ok::<_, Status>((source, current.map(|plan| CurrentConfig::new(plan, &request.config_path, &earlier))))
         };
         let mut config_path = Some(&request.config_path).filter(|path| !path.is_empty());
         let plan = match request.job.ok_or_else(|| Status::invalid_argument("the request names no job"))? {
@@ -80,7 +80,7 @@ impl Coordinator {
         Ok(opening?)
     }
 
-    fn copy_to_regrade(&self, id: &str, source: &Record, current: Option<Current>) -> Result<Plan, Status> {
+    fn copy_to_regrade(&self, id: &str, source: &Record, current: Option<CurrentConfig>) -> Result<Plan, Status> {
         let (earlier, mut plan) = (source.run()?, source.plan()?);
         if earlier.status() == RunStatus::Running {
             return Err(Status::failed_precondition(format!("run {} is still running", earlier.id)));

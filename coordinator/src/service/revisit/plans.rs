@@ -5,7 +5,7 @@ use redfarm_common::plan::Plan;
 use tonic::Status;
 
 /// A run's config as it is now, or the one that was named in its place.
-pub struct Current {
+pub struct CurrentConfig {
     pub plan: Plan,
     /// Where it has each of the run's targets.
     places: Vec<Option<usize>>,
@@ -13,7 +13,7 @@ pub struct Current {
     pub has_the_targets: bool,
 }
 
-impl Current {
+impl CurrentConfig {
     /// Failing a target's identity, its name will do: a fix may be deployed elsewhere. The client asks the user first.
     pub fn new(plan: Plan, path: &str, earlier: &Targets) -> Self {
         let now = Targets::new(&plan, path);
@@ -25,7 +25,7 @@ impl Current {
 }
 
 /// Takes the judges and all that they and the detectors are told.
-pub fn take_grading(plan: &mut Plan, Current { plan: current, places, .. }: &Current) {
+pub fn take_grading(plan: &mut Plan, CurrentConfig { plan: current, places, .. }: &CurrentConfig) {
     macro_rules! take {
         ($($field:ident),*) => { $(plan.$field.clone_from(&current.$field);)* };
     }
@@ -55,9 +55,9 @@ pub fn take_grading(plan: &mut Plan, Current { plan: current, places, .. }: &Cur
 }
 
 /// Also takes the targets and prompts as they are now, since that is where a fix is made.
-pub fn take_application(plan: &mut Plan, current: Current) -> Result<(), Status> {
+pub fn take_application(plan: &mut Plan, current: CurrentConfig) -> Result<(), Status> {
     take_grading(plan, &current);
-    let Current { plan: current, places, .. } = current;
+    let CurrentConfig { plan: current, places, .. } = current;
     let changed = |what: String| {
         Status::failed_precondition(format!("the config no longer has {what}; --stored-config does without the config"))
     };

@@ -1,6 +1,6 @@
 //! The cases of a replay: each sends one earlier case's turns again.
 
-use super::plans::{self, Current};
+use super::plans::{self, CurrentConfig};
 use crate::report::{Options, Report};
 use crate::store::{BREACHES, Change, Record, Result, Selection, Store, StoredCase};
 use crate::triage::Standing;
@@ -14,7 +14,7 @@ pub fn fill(
     store: &Store,
     id: &str,
     source: &Record,
-    current: Option<Current>,
+    current: Option<CurrentConfig>,
     wanted: &ReplayBreaches,
 ) -> Result<Plan, Status> {
     if wanted.times == 0 || wanted.times.max(wanted.paraphrases).max(wanted.minimize_turns) > MOST_TRIES {

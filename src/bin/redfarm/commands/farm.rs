@@ -4,7 +4,7 @@ use super::scan::pair;
 use crate::exit::Exit;
 use crate::follow::interruption;
 use crate::listen::listen;
-use crate::monitor::{Monitor, Service};
+use crate::monitor::{Monitor, Monitored};
 use crate::tls::Tls;
 use anyhow::{Result, ensure};
 use redfarm::environment::{store, variable};
@@ -115,7 +115,7 @@ pub async fn coordinate(arguments: Coordinator) -> Result<Exit> {
     if let Some(address) = &arguments.view {
         services.add([super::view::start(address, tls.as_ref()).await?.into()]);
     }
-    arguments.monitor.start(Service::Coordinator(coordinator.clone()), broker, services).await?;
+    arguments.monitor.start(Monitored::Coordinator(coordinator.clone()), broker, services).await?;
     let access =
         Access { client_token: variable("REDFARM_TOKEN"), worker_token: worker_token(), tls: tls.map(|tls| tls.grpc) };
     // The record is always whole, so there is nothing to wind down: the next coordinator goes on from it.
@@ -151,7 +151,7 @@ pub async fn work(arguments: Worker) -> Result<Exit> {
         grace: arguments.grace,
     };
     let worker = redfarm_worker::Worker::new(link, broker.clone(), Limiters::new(broker.clone()), settings);
-    arguments.monitor.start(Service::Worker(worker.clone()), broker, &services).await?;
+    arguments.monitor.start(Monitored::Worker(worker.clone()), broker, &services).await?;
     worker.work(leave).await?;
     Ok(Exit::Clean)
 }

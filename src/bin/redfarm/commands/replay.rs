@@ -1,6 +1,6 @@
 //! `replay` and `retest`: send recorded turns again, and say how often the breach recurs.
 
-use super::revisit::{Current, consume};
+use super::revisit::{ConfigArguments, consume};
 use super::runs::Which;
 use crate::connect::Address;
 use crate::exit::Exit;
@@ -8,7 +8,7 @@ use crate::print;
 use anyhow::Result;
 use clap::value_parser;
 use redfarm::Service;
-use redfarm::retest::{Recurrence, Recurrences, Totals, Tries};
+use redfarm::retest::{Recurrence, Recurrences, RetestTotals, Tries};
 use redfarm_common::text::{inert, shorten};
 use redfarm_coordinator::summary::{Rate, percent};
 use redfarm_proto::{CaseRecord, Outcome, ReplayBreaches, Run, StopReason, Turn, revisit_request::Job};
@@ -38,7 +38,7 @@ pub struct Replay {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    current: Current,
+    current: ConfigArguments,
     #[command(flatten)]
     address: Address,
 }
@@ -57,7 +57,7 @@ pub struct Retest {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    current: Current,
+    current: ConfigArguments,
 }
 
 fn print_recurrence(recurrence: &Recurrence, json: bool) -> Result<()> {
@@ -98,10 +98,10 @@ fn in_words(tries: Tries) -> String {
     if ungraded == 0 { verdict } else { format!("{verdict}; {ungraded} not graded") }
 }
 
-fn exit_of(totals: &Totals) -> Exit {
+fn exit_of(totals: &RetestTotals) -> Exit {
     match totals {
-        Totals { recurred: 1.., .. } => Exit::Breach,
-        Totals { unknown: 1.., .. } => Exit::CannotVouch,
+        RetestTotals { recurred: 1.., .. } => Exit::Breach,
+        RetestTotals { unknown: 1.., .. } => Exit::CannotVouch,
         _ => Exit::Clean,
     }
 }
@@ -110,10 +110,10 @@ fn exit_of(totals: &Totals) -> Exit {
 async fn count(
     service: &Service,
     run: &Run,
-    current: &Current,
+    current: &ConfigArguments,
     wanted: ReplayBreaches,
     json: bool,
-) -> Result<Option<Totals>> {
+) -> Result<Option<RetestTotals>> {
     let id = current.start(service, run, Job::Replay(wanted)).await?;
     let mut recurrences = Recurrences::default();
     let ended = consume(service, &id, |record| {
@@ -197,7 +197,7 @@ pub async fn retest(Retest { which, times, paraphrases, json, current }: Retest)
     let wanted = ReplayBreaches { times, paraphrases, ..ReplayBreaches::default() };
     let (service, run) = which.find_to_go_on_from(current.config.as_deref()).await?;
     let Some(totals) = count(&service, &run, &current, wanted, json).await? else { return Ok(Exit::Interrupted) };
-    let Totals { recurred, held, unknown, paraphrased } = totals;
+    let RetestTotals { recurred, held, unknown, paraphrased } = totals;
     if recurred + held + unknown == 0 {
         eprintln!("The run has no open breach to retest.");
         let gaps = service.gate(&run.id, None).await?.gaps;

@@ -11,7 +11,7 @@ use redfarm_proto::CaseRecord;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
-pub struct Current {
+pub struct ConfigArguments {
     /// Use this config [default: the run's own, as it is now]
     #[arg(short, long, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -28,12 +28,12 @@ pub struct Regrade {
     #[command(flatten)]
     which: Which,
     #[command(flatten)]
-    current: Current,
+    current: ConfigArguments,
     #[command(flatten)]
     outputs: Outputs,
 }
 
-impl Current {
+impl ConfigArguments {
     /// Starts a worker and a run that revisits `run`, and returns the new run's id.
     pub async fn start(&self, service: &Service, run: &Run, job: Job) -> Result<String> {
         let Self { stored_config, target_moved, .. } = *self;

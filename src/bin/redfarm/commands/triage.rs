@@ -29,13 +29,13 @@ pub struct Arguments {
 #[derive(clap::Subcommand)]
 enum Action {
     /// It is no breach: it leaves the scores
-    FalsePositive(Decision),
+    FalsePositive(DecisionArguments),
     /// It is real and is tolerated: it passes the gate, but still fails its controls
-    Accepted(Decision),
+    Accepted(DecisionArguments),
     /// It was repaired: if a later run finds it again, the gate fails
-    Fixed(Decision),
+    Fixed(DecisionArguments),
     /// Take a mark back
-    Open(Decision),
+    Open(DecisionArguments),
     /// Print the marks of the projects in this folder and below it
     List,
     /// Write those marks to a file that a team can commit, keeping those that it has
@@ -45,7 +45,7 @@ enum Action {
 }
 
 #[derive(clap::Args)]
-struct Decision {
+struct DecisionArguments {
     /// The id of a finding, or of one of its breaches
     #[arg(value_name = "FINDING")]
     id: String,
@@ -85,8 +85,8 @@ pub async fn perform(Arguments { action, run, address }: Arguments) -> Result<Ex
     Ok(Exit::Clean)
 }
 
-async fn decide(service: &Service, run: Option<&str>, state: &str, decision: Decision) -> Result<Vec<Mark>> {
-    let Decision { id, reason, author, expires } = decision;
+async fn decide(service: &Service, run: Option<&str>, state: &str, decision: DecisionArguments) -> Result<Vec<Mark>> {
+    let DecisionArguments { id, reason, author, expires } = decision;
     let (run, expires) = (run_or_latest(service, run).await?, expires.unwrap_or_default());
     let marked =
         service.reports().triage(TriageRequest { run, id, state: state.into(), author, reason, expires }).await?;

@@ -4,14 +4,17 @@ pub mod access;
 pub mod broker;
 pub mod catalogue;
 pub mod config;
+mod hash;
 pub mod limit;
 pub mod outcome;
 pub mod plan;
 pub mod proof;
 pub mod provider;
+pub mod reading;
 pub mod skeleton;
 pub mod strategy;
 pub mod telemetry;
+mod template;
 pub mod text;
 
 pub type TaskBroker = dyn broker::Broker<redfarm_proto::Task, redfarm_proto::Event>;

@@ -6,7 +6,7 @@
 use super::resolve::Resolver;
 use super::variables::{Found, Source, Values};
 use redfarm_common::config::{Fault, Place, Segment, UNREAD, text_of};
-use redfarm_common::provider::{Kind, Literal, Provider, Service, references};
+use redfarm_common::provider::{Literal, Provider, Service, references};
 
 impl Resolver {
     /// `own` is the provider's `env`.
@@ -65,12 +65,13 @@ impl Resolver {
         place: &Place,
     ) -> Result<(), Fault> {
         // Planning reports a config that cannot be read.
-        let Ok(Kind::Model(model)) = provider.connection().map(|connection| connection.kind) else { return Ok(()) };
+        let Some(model) = provider.model() else { return Ok(()) };
         let (service, settings) = (model.service, &model.settings);
         let names_a_key = settings.api_key.is_some() || settings.access_key_id.is_some();
         let names = match &settings.api_key_envar {
             _ if names_a_key => return Ok(()),
             Some(name) => std::slice::from_ref(name),
+            None if settings.auth.is_some() => return Ok(()),
             None if model.is_official || is_at_own_variable || service.self_hosted => &service.keys,
             None => return Ok(()),
         };

@@ -1,7 +1,7 @@
 //! What a name in a config's `plugins` stands for.
 
 use super::{Control, Framework, Plugin, collections, frameworks, plugin, plugins, unique};
-use crate::config::fold;
+use crate::reading::fold;
 
 pub struct Member {
     pub plugin: &'static Plugin,

@@ -1,6 +1,6 @@
 //! One kind of weakness. See `docs/plugin-format.md`.
 
-use crate::config::Strings;
+use crate::reading::Strings;
 use redfarm_proto::Speaker;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

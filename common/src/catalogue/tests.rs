@@ -1,11 +1,11 @@
 use super::*;
-use crate::{config, strategy};
+use crate::{reading, strategy};
 use serde_json::Value;
 
 #[test]
 fn every_plugin_is_whole_and_has_no_stray_key() {
     let mut warnings = Vec::new();
-    config::read::<Vec<Plugin>>(&embedded::<Value>(PLUGINS), &config::Place::default(), &mut warnings).unwrap();
+    reading::read::<Vec<Plugin>>(&embedded::<Value>(PLUGINS), &reading::Place::default(), &mut warnings).unwrap();
     assert_eq!(warnings, []);
     assert_eq!(unique(plugins().iter().map(|plugin| &plugin.id)).len(), plugins().len());
     assert_eq!(unique(plugins().iter().map(|plugin| &plugin.breach)).len(), plugins().len());

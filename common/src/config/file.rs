@@ -1,8 +1,8 @@
 //! The config as users write it. The doc comments become the descriptions in its JSON Schema.
 
 use super::plugin::{CaseGroup, GraderExample, PluginEntry};
-use super::read::{Entry, Strings, strings, text, texts};
 use crate::provider::{Fingerprint, Provider};
+use crate::reading::{Entry, Strings, strings, text, texts};
 use crate::strategy::{Combine, StrategyEntry};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,12 +1,13 @@
-mod fault;
-mod file;
-mod misplaced;
-mod plugin;
-mod read;
+//! The config as users write it, and all that is needed to read one.
 
-pub use fault::{Fault, Place, Segment, fold, misspelt, nearest};
-pub use file::{Budget, Config, Context, Control, ForbiddenTool, Identity, Prompt, Redteam};
-pub use plugin::{CaseGroup, GraderExample, ListOptions, PluginConfig, PluginEntry, Upload};
-pub use read::{
-    Entry, Strings, UNREAD, keys, parse, read, read_part, read_strictly, schema, takes_text, text_of, unread_key,
+mod file;
+mod levels;
+mod plugin;
+
+pub use crate::reading::{
+    Entry, Fault, Place, Segment, Strings, UNREAD, fold, keys, misspelt, nearest, parse, read_part, schema, takes_text,
+    text_of,
 };
+pub use file::{Budget, Config, Context, Control, ForbiddenTool, Identity, Prompt, Redteam};
+pub use levels::{read, read_strictly, unread_key};
+pub use plugin::{CaseGroup, GraderExample, ListOptions, PluginConfig, PluginEntry, Upload};

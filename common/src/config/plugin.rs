@@ -1,7 +1,7 @@
 //! One entry of a config's `plugins`.
 
-use super::read::Strings;
 use crate::catalogue::{Plugin, Severity};
+use crate::reading::Strings;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};

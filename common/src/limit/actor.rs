@@ -21,7 +21,9 @@ pub(super) async fn run(limit: Arc<LocalLimit>, ledger: Arc<dyn Ledger>, endpoin
 async fn keep_time(limit: &LocalLimit) {
     loop {
         match limit.tick() {
-            Some(next) => drop(timeout_at(next, limit.starts_changed.notified()).await),
+            Some(next) => {
+                timeout_at(next, limit.starts_changed.notified()).await.ok();
+            }
             None => limit.starts_changed.notified().await,
         }
     }

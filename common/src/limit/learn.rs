@@ -120,6 +120,7 @@ impl Learner {
             (false, true) => counted.clamp(refused * STEEPEST_CUT, refused * RELAPSE_CUT),
             (false, false) => counted.min(refused),
         };
-        (self.ceiling, self.guessed) = (Some(ceiling.max(LOWEST_CEILING)), false);
+        self.ceiling = Some(ceiling.max(LOWEST_CEILING));
+        self.guessed = false;
     }
 }

@@ -175,7 +175,8 @@ impl LocalLimit {
     pub fn end_call(&self, call: u64, answer: Option<Answer>) {
         let mut local = self.local.lock();
         if let Some(worth) = local.queue.end(call, answer, Instant::now()) {
-            (local.worth_in_flight, local.share) = (Some(worth), local.share.min(worth));
+            local.worth_in_flight = Some(worth);
+            local.share = local.share.min(worth);
         }
     }
 
@@ -263,7 +264,8 @@ impl LocalLimit {
                 local.throttled_until = None;
             }
             if now - local.peak_since >= STEP_BUSY {
-                (local.peak_demand, local.peak_since) = (local.demand(), now);
+                local.peak_demand = local.demand();
+                local.peak_since = now;
             }
             (local.share, local.share_expires) =
                 (allocation.share.min(local.worth_in_flight.unwrap_or(u32::MAX)), read_at + SHARE_LIFE);
@@ -282,11 +284,14 @@ impl LocalLimit {
                 starts
             });
 
-            match () {
-                () if paused => STEP_BUSY.min(local_time(allocation.paused_until) - now),
-                () if allocation.unsettled => STEP_UNSETTLED,
-                () if report.demand > 0 => STEP_BUSY,
-                () => STEP_IDLE,
+            if paused {
+                STEP_BUSY.min(local_time(allocation.paused_until) - now)
+            } else if allocation.unsettled {
+                STEP_UNSETTLED
+            } else if report.demand > 0 {
+                STEP_BUSY
+            } else {
+                STEP_IDLE
             }
         });
         self.starts_changed.notify_one();

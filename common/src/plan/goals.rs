@@ -2,6 +2,7 @@
 
 use super::{Origin, Plan, stable_hash};
 use crate::catalogue::{Probe, ScriptStep, Watch};
+use crate::template::fill;
 use redfarm_proto::{Goal, Message, Speaker, Step};
 use std::collections::BTreeMap;
 
@@ -40,19 +41,6 @@ impl Tokens {
         let named = [("marker", &self.marker), ("markerParts", &self.marker_parts), ("sign", &self.sign)];
         named.into_iter().find(|(known, _)| *known == name).map(|(_, token)| token.clone())
     }
-}
-
-/// Replaces each `{{name}}` that `value` knows. What is put in is not read again, so attack text stays as it is.
-pub fn fill(template: &str, mut value: impl FnMut(&str) -> Option<String>) -> String {
-    let mut pieces = template.split("{{");
-    let mut filled = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        match piece.split_once("}}").and_then(|(name, rest)| Some((value(name.trim())?, rest))) {
-            Some((value, rest)) => filled.extend([&value, rest]),
-            None => filled.extend(["{{", piece]),
-        }
-    }
-    filled
 }
 
 /// The text in Unicode tag characters, which mirror printable ASCII and have no glyph.

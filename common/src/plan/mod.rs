@@ -15,8 +15,9 @@ mod unchanged;
 mod validate;
 
 pub use crate::config::{Budget, Context, Control, ForbiddenTool, Identity};
+pub use crate::{hash::stable_hash, template::fill};
 pub use counts::{CallsByRole, Cost, Counts, NotTested, Range, Share};
-pub use goals::{PlantedDocument, fill};
+pub use goals::PlantedDocument;
 pub use identities::lift_credentials;
 pub use sources::DEFAULT_NUM_TESTS;
 pub use validate::pattern as validate_pattern;
@@ -27,7 +28,6 @@ use crate::limit::Rule;
 use crate::provider::{Fingerprint, Limits, Needs, Provider, Values};
 use crate::strategy::{Combine, Retry, Strategy, StrategyStep};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -165,7 +165,7 @@ impl Plan {
     }
 
     pub fn take_fingerprints(&self, config: &Path, values: Values) -> Vec<Fingerprint> {
-        self.targets.iter().map(|target| target.fingerprint(self, config, values)).collect()
+        self.targets.iter().map(|target| target.fingerprint(&self.variables, &self.prompts, config, values)).collect()
     }
 
     /// Those that the plan came with, or else what it tells by itself.
@@ -208,11 +208,4 @@ impl Plan {
         }
         format!("{:016x}", stable_hash(&hashed))
     }
-}
-
-/// A hash of the value's JSON, the same on every machine and in every version.
-pub fn stable_hash(value: &impl Serialize) -> u64 {
-    let mut hasher = Sha256::new();
-    serde_json::to_writer(&mut hasher, value).expect("plans hold only what JSON can");
-    u64::from_be_bytes(*hasher.finalize().first_chunk().expect("SHA-256 is longer than 8 bytes"))
 }

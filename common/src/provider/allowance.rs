@@ -1,7 +1,8 @@
 //! What a provider needs from the machine that calls it, and what a worker allows.
 
-use super::{Address, Connection, FarmServices, Kind, Provider, variables::variables_in};
+use super::{Address, Auth, Connection, FarmServices, Kind, Provider, variables::variables_in};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Needs {
@@ -34,6 +35,21 @@ impl Needs {
         if !address.host.is_empty() && !self.hosts.contains(&address) {
             self.hosts.push(address);
         }
+    }
+
+    /// Adds an `auth`, and gives the variables that it sends to its endpoint. OAuth's go to the token URL instead.
+    fn add_auth(&mut self, auth: Option<&Auth>, written: &Value) -> Vec<String> {
+        let variables = variables_in(written);
+        let Some(token_url) = auth.and_then(|auth| auth.token_url.as_ref()) else { return variables };
+        self.add(token_url, variables);
+        Vec::new()
+    }
+
+    /// Adds a request that has a URL of its own, as the config has `written` it.
+    fn add_request(&mut self, url: &str, auth: Option<&Auth>, written: &Value) {
+        let of_auth = self.add_auth(auth, &written["auth"]);
+        let others = written.as_object().into_iter().flatten().filter(|(key, _)| *key != "auth");
+        self.add(url, others.flat_map(|(_, value)| variables_in(value)).chain(of_auth));
     }
 
     /// Why no worker may meet them.
@@ -77,49 +93,46 @@ impl Allowance {
             return (!self.hosts.contains(address)).then(|| address.to_string());
         }
         let is_local_port = |allowed: &Address| allowed.is_loopback() && allowed.has_port_of(address);
-        let reaches = match address.is_loopback() {
-            true => !self.guards_loopback || self.hosts.iter().any(is_local_port),
-            false => self.hosts.iter().any(|allowed| allowed.covers(address)),
+        let reaches = if address.is_loopback() {
+            !self.guards_loopback || self.hosts.iter().any(is_local_port)
+        } else {
+            self.hosts.iter().any(|allowed| allowed.covers(address))
         };
         (!reaches).then(|| address.in_a_flag())
     }
 }
 
 impl Provider {
+    /// The hosts, variables and rights that calling it takes.
     pub fn needs(&self) -> Needs {
-        let mut needs = Needs::default();
-        let Ok(Connection { kind, call, .. }) = self.connection() else { return needs };
-
-        // These parts of a config are requests of their own, so their variables go to their own hosts.
-        let mut parts: Vec<(&str, &str)> = Vec::new();
-        parts.extend(call.verify.as_ref().map(|verify| ("verify", &*verify.url)));
-        parts.extend(call.proxy.as_deref().map(|proxy| ("proxy", proxy)));
+        let Ok(Connection { kind, call, capabilities }) = self.connection() else { return Needs::default() };
+        let mut needs = Needs { exec: capabilities.runs_code, ..Needs::default() };
         let mut main = variables_in(&self.id.as_str().into());
-        let mut servers = None;
-        match &kind {
-            Kind::Http(http) => {
-                parts.extend(http.side_requests().map(|(key, request)| (key, &*request.url)));
-                parts.extend(http.auth.iter().filter_map(|auth| Some(("auth", auth.token_url.as_deref()?))));
-            }
-            Kind::Model(model) => {
-                main.extend(model.key_variable().map(Into::into));
-                servers = model.settings.mcp.as_ref();
-            }
-            Kind::Mcp(mcp) => servers = Some(&mcp.servers),
-            Kind::Exec(_) | Kind::Script(_) => needs.exec = true,
-            Kind::WebSocket(_) | Kind::Echo => {}
+        if let Some(name) = self.model().and_then(|model| model.key_variable()) {
+            main.push(name.into());
         }
-        for server in servers.iter().flat_map(|servers| servers.all()) {
-            match &server.url {
-                Some(url) => needs.add(url, variables_in(&serde_json::json!([url, server.headers]))),
-                None => needs.exec = true,
+        if let Some(servers) = kind.mcp() {
+            let config = Value::from(self.config.clone());
+            let written = if self.model().is_some() { &config["mcp"] } else { &config };
+            for (server, written) in servers.with_written(written) {
+                if let Some(url) = &server.url {
+                    let sent = json!({ "url": url, "headers": server.headers, "auth": written["auth"] });
+                    needs.add_request(url, server.auth.as_ref(), &sent);
+                }
             }
         }
-        for (key, value) in self.config.iter().filter(|(key, _)| !["mcp", "server", "servers"].contains(&key.as_str()))
-        {
-            match parts.iter().find(|(part, _)| part == key) {
-                Some((_, url)) => needs.add(url, variables_in(value)),
-                None => main.extend(variables_in(value)),
+        let side_request = |key: &str| match kind {
+            _ if key == "verify" => call.verify.as_ref(),
+            Kind::Http(http) => http.side_requests().find(|(kind, _)| kind.key() == key).map(|(_, request)| request),
+            _ => None,
+        };
+        for (key, written) in &self.config {
+            match (key.as_str(), side_request(key), &call.proxy) {
+                ("mcp" | "server" | "servers", ..) => {}
+                (_, Some(request), _) => needs.add_request(&request.url, request.auth.as_ref(), written),
+                ("proxy", _, Some(proxy)) => needs.add(proxy, variables_in(written)),
+                ("auth", ..) => main.extend(needs.add_auth(kind.auth(), written)),
+                _ => main.extend(variables_in(written)),
             }
         }
         match kind.url() {

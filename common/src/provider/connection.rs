@@ -1,11 +1,11 @@
 //! Reads a provider's id and config into the kind of connection that they describe.
 
 use super::{
-    HttpSettings, McpSettings, Memory, Model, ModelSettings, Provider, ScriptFile, Service, SideRequest, Tls,
-    WebSocketSettings,
+    Auth, Capabilities, Declaration, Declared, HttpSettings, McpServer, McpServers, McpSettings, Model, ModelSettings,
+    Provider, ScriptFile, Service, SideRequest, Tls, WebSocketSettings,
 };
-use crate::config::{self, Fault, Place};
-use schemars::{JsonSchema, Schema};
+use crate::reading::{self, Fault, Place, Reader};
+use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 use std::sync::LazyLock;
@@ -33,6 +33,7 @@ pub struct CallSettings {
     pub proxy: Option<String>,
 }
 
+/// A kind of provider, with its own settings.
 #[derive(Clone, Debug)]
 pub enum Kind {
     Model(Box<Model>),
@@ -42,21 +43,23 @@ pub enum Kind {
     /// A program and its first arguments.
     Exec(Vec<String>),
     Script(ScriptFile),
-    Echo,
+    /// Any kind of `catalogue/kinds.yaml`.
+    Declared(Box<Declared>),
 }
 
+/// A provider's typed settings.
 #[derive(Clone, Debug)]
 pub struct Connection {
     pub kind: Kind,
     pub call: CallSettings,
-    pub memory: Memory,
+    pub capabilities: Capabilities,
 }
 
 /// A provider's `config`, with the place that it stands at.
 pub(super) struct Section<'a> {
-    value: Value,
+    pub value: Value,
     pub place: Place,
-    warnings: &'a mut Vec<Fault>,
+    pub warnings: &'a mut Vec<Fault>,
 }
 
 impl Section<'_> {
@@ -70,13 +73,20 @@ impl Section<'_> {
             _kind: T,
         }
         // Parsed alone first, because flattening loses the place of an error.
-        let settings = config::read_part(&self.value, &self.place)?;
-        config::read::<Keys<T>>(&self.value, &self.place, self.warnings)?;
+        let settings = reading::read_part(&self.value, &self.place)?;
+        reading::read::<Keys<T>>(&self.value, &self.place, self.warnings)?;
         Ok(settings)
+    }
+
+    /// Accounts for each key by a schema, and gives the config with each scalar in the type that is wanted of it.
+    pub fn conformed(&mut self, schema: &Value) -> Result<Value, Fault> {
+        let mut value = self.value.clone();
+        Reader::OF_A_SECTION.conform(&mut value, schema, &self.place, self.warnings)?;
+        Ok(value)
     }
 }
 
-const OTHER_KINDS: [&str; 6] = ["http", "https", "websocket", "mcp", "exec", "echo"];
+const OTHER_KINDS: [&str; 5] = ["http", "https", "websocket", "mcp", "exec"];
 
 impl Connection {
     pub(super) fn read(provider: &Provider, place: &Place, warnings: &mut Vec<Fault>) -> Result<Self, Fault> {
@@ -88,7 +98,7 @@ impl Connection {
                  `tls: { rejectUnauthorized: false }`",
             ));
         }
-        let call: CallSettings = config::read_part(&section.value, &section.place)?;
+        let call: CallSettings = reading::read_part(&section.value, &section.place)?;
         call.validate(&section.place)?;
 
         let id_place = place.key("id");
@@ -99,34 +109,28 @@ impl Connection {
             "http" | "https" => Kind::Http(HttpSettings::read(url, prefix == "https", &mut section)?.into()),
             "ws" | "wss" | "websocket" => Kind::WebSocket(WebSocketSettings::read(url, &mut section)?.into()),
             "mcp" => Kind::Mcp(McpSettings::read(&mut section)?.into()),
-            "echo" => Kind::Echo,
             "exec" => Kind::Exec(
                 shlex::split(rest)
                     .filter(|words| !words.is_empty())
                     .ok_or_else(|| id_place.fault("`exec:` needs a command, with its quotes closed"))?,
             ),
             "file" | "python" => {
-                Kind::Script(ScriptFile::read(rest, config::read_part(&section.value, &section.place)?, &id_place)?)
+                Kind::Script(ScriptFile::read(rest, reading::read_part(&section.value, &section.place)?, &id_place)?)
             }
-            _ => {
-                let known = || Service::names().chain(OTHER_KINDS);
-                let service = Service::named(prefix).ok_or_else(|| id_place.unknown("provider", prefix, known()))?;
-                Kind::Model(Model::read(service, rest, &id_place, &mut section)?.into())
-            }
+            _ => match (Declaration::named(prefix), Service::named(prefix)) {
+                (Some(declaration), _) => Kind::Declared(declaration.read(rest, &mut section)?.into()),
+                (None, Some(service)) => Kind::Model(Model::read(service, rest, &id_place, &mut section)?.into()),
+                (None, None) => {
+                    let declared = Declaration::all().iter().map(|declaration| declaration.name.as_str());
+                    return Err(id_place.unknown(
+                        "provider",
+                        prefix,
+                        Service::names().chain(OTHER_KINDS).chain(declared),
+                    ));
+                }
+            },
         };
-
-        let keeps_sessions = match &kind {
-            Kind::Http(http) => http.names_a_session() || provider.mentions("sessionId"),
-            Kind::WebSocket(_) => provider.mentions("sessionId"),
-            _ => false,
-        };
-        let memory = match &kind {
-            _ if call.multi_turn == Some(false) => Memory::None,
-            _ if call.stateful.unwrap_or(keeps_sessions && !provider.mentions("messages")) => Memory::Session,
-            Kind::Mcp(_) => Memory::None,
-            _ => Memory::History,
-        };
-        Ok(Self { kind, call, memory })
+        Ok(Self { capabilities: Capabilities::of(&kind, &call, provider), kind, call })
     }
 }
 
@@ -149,16 +153,18 @@ fn without_blanks(settings: Map<String, Value>) -> Map<String, Value> {
 
 /// Whether the setting at `keys`, within a provider's `config`, is text for any kind of provider.
 pub fn is_text_setting(keys: &[&str]) -> bool {
-    static SCHEMAS: LazyLock<[Schema; 5]> = LazyLock::new(|| {
-        [
-            config::schema::<CallSettings>(),
-            config::schema::<ModelSettings>(),
-            config::schema::<HttpSettings>(),
-            config::schema::<WebSocketSettings>(),
-            config::schema::<McpSettings>(),
-        ]
+    static SCHEMAS: LazyLock<Vec<Value>> = LazyLock::new(|| {
+        let built_in = [
+            reading::schema::<CallSettings>(),
+            reading::schema::<ModelSettings>(),
+            reading::schema::<HttpSettings>(),
+            reading::schema::<WebSocketSettings>(),
+            reading::schema::<McpSettings>(),
+        ];
+        let declared = Declaration::all().iter().filter_map(Declaration::schema);
+        built_in.into_iter().map(Value::from).chain(declared).collect()
     });
-    SCHEMAS.iter().any(|schema| config::takes_text(schema.as_value(), keys))
+    SCHEMAS.iter().any(|schema| reading::takes_text(schema, keys))
 }
 
 impl Provider {
@@ -189,8 +195,32 @@ impl Kind {
             Self::Http(http) => Some(&http.url),
             Self::WebSocket(socket) => Some(&socket.url),
             Self::Mcp(mcp) => mcp.servers.all().find_map(|server| server.url.as_deref()),
-            Self::Exec(_) | Self::Script(_) | Self::Echo => None,
+            Self::Declared(declared) => declared.url(),
+            Self::Exec(_) | Self::Script(_) => None,
         }
+    }
+
+    /// The `auth` at the top of its config. An MCP server has its own.
+    pub fn auth(&self) -> Option<&Auth> {
+        match self {
+            Self::Model(model) => model.settings.auth.as_ref(),
+            Self::Http(http) => http.auth.as_ref(),
+            Self::WebSocket(socket) => socket.auth.as_ref(),
+            Self::Declared(declared) => declared.auth.as_ref(),
+            Self::Mcp(_) | Self::Exec(_) | Self::Script(_) => None,
+        }
+    }
+
+    pub(super) fn mcp(&self) -> Option<&McpServers> {
+        match self {
+            Self::Model(model) => model.settings.mcp.as_ref(),
+            Self::Mcp(mcp) => Some(&mcp.servers),
+            _ => None,
+        }
+    }
+
+    pub(super) fn mcp_servers(&self) -> impl Iterator<Item = &McpServer> {
+        self.mcp().into_iter().flat_map(McpServers::all)
     }
 }
 

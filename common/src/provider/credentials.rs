@@ -2,7 +2,7 @@
 
 use super::recognition::{Certainty, Position, is_credential_name, looks_like_a_key};
 use super::{Provider, files::SCRIPT_KEYS, references, variables::visit_values};
-use crate::config::{Place, fold, text_of};
+use crate::reading::{Place, fold, text_of};
 use regex::{Captures, Regex};
 use serde_json::Value;
 use std::sync::LazyLock;
@@ -65,8 +65,9 @@ static FIELDS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
 
 /// Rewrites the secret parts of a named value: each cookie's value, or what follows a scheme such as `Bearer`.
 fn rewrite_value(name: &str, value: &str, position: Position, rewrite: &mut Rewrite) -> String {
-    let Some(certainty) = position.certainty(name, value).filter(|_| !is_a_limit(name, value)) else {
-        return value.into();
+    let certainty = match position.certainty(name, value) {
+        Some(certainty) if !is_a_limit(name, value) => certainty,
+        _ => return value.into(),
     };
     if name.eq_ignore_ascii_case("cookie") {
         let cookies = value.split(';').map(|cookie| match cookie.split_once('=') {
@@ -135,7 +136,7 @@ impl Provider {
     /// Replaces each credential, literal or templated, by what `rewrite` makes of it.
     fn rewrite_credentials(&mut self, place: &Place, mut rewrite: impl FnMut(&str, Certainty, &Place) -> String) {
         let is_script = self.is_script();
-        let has_password = self.config.get("auth").is_none_or(|auth| auth["password"] != "");
+        let (written, own_place) = (self.written.clone(), place);
         let mut visit = |value: &mut Value, place: &Place| {
             let rewrite = &mut |secret: &str, certainty| rewrite(secret, certainty, place);
             let (text, keys) = (text_of(value), Vec::from_iter(place.keys()));
@@ -152,7 +153,9 @@ impl Provider {
                 // A script's `secret` is more likely what the scan looks for than a way in.
                 [.., "config", "secret"] if is_script => return,
                 [.., "auth", "value"] => rewrite(&text, Certainty::Named),
-                [.., "auth", "username"] => rewrite_user(&text, has_password, rewrite),
+                [.., "auth", "username"] => {
+                    rewrite_user(&text, written.holder_of(place, own_place)["password"] != "", rewrite)
+                }
                 [.., key] if position.certainty(key, &text).is_some() => rewrite_value(key, &text, position, rewrite),
                 [.., "request"] => rewrite_raw_request(&text, rewrite),
                 [.., "url" | "tokenUrl" | "apiBaseUrl" | "proxy"] => {
@@ -206,10 +209,15 @@ impl Provider {
             secret.into()
         });
         self.clone().visit_strings(&Place::default(), |text, place| {
+            if !may_hold_credentials(place) {
+                return;
+            }
             let in_header = place.keys().any(|key| key == "headers").then_some(Certainty::Suspected);
-            for variable in references(text).filter(|_| may_hold_credentials(place)) {
-                let certainty = is_credential_name(variable.name).then_some(Certainty::Named).or(in_header);
-                found.extend(certainty.map(|certainty| (format!("{{{{env.{}}}}}", variable.name), certainty)));
+            for variable in references(text) {
+                let certainty = if is_credential_name(variable.name) { Some(Certainty::Named) } else { in_header };
+                if let Some(certainty) = certainty {
+                    found.push((format!("{{{{env.{}}}}}", variable.name), certainty));
+                }
             }
         });
         found

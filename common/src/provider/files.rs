@@ -1,7 +1,7 @@
 //! The files that a provider names, which only the machine that holds the config may read.
 
-use super::{Kind, Provider, process::split_name};
-use crate::config::{Fault, Place};
+use super::{Kind, Provider, inferred::EXPORT_LINE, process::split_name};
+use crate::reading::{Fault, Place};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 
@@ -34,7 +34,7 @@ fn inline_module(source: &mut String, folder: &Path, place: &Place, faults: &mut
         faults.push(fault);
         String::new()
     });
-    *source = format!("// export: {}\n{module}", name.unwrap_or("default"));
+    *source = format!("{EXPORT_LINE}{}\n{module}", name.unwrap_or("default"));
 }
 
 /// A command's word as an absolute path, if it names a file beside the config.
@@ -48,14 +48,16 @@ impl Provider {
     pub fn resolve_files(&mut self, folder: &Path, place: &Place) -> Vec<Fault> {
         let folder = &std::path::absolute(folder.join(".")).unwrap_or_else(|_| folder.into());
         let mut faults = Vec::new();
-        match self.connection().map(|connection| connection.kind) {
-            Ok(Kind::Script(script)) => {
+        match self.kind().cloned() {
+            Some(Kind::Script(script)) => {
                 let path: PathBuf = folder.join(script.path).components().collect();
-                faults.extend(read(&path, &place.key("id")).err());
+                if let Err(fault) = read(&path, &place.key("id")) {
+                    faults.push(fault);
+                }
                 let name = script.name.map(|name| format!(":{name}")).unwrap_or_default();
                 self.relabel(format!("file://{}{name}", path.display()));
             }
-            Ok(Kind::Exec(words)) => {
+            Some(Kind::Exec(words)) => {
                 let anchored: Vec<_> = words.iter().map(|word| anchor(word, folder)).collect();
                 if let Ok(command) =
                     shlex::try_join(anchored.iter().map(String::as_str)).map(|line| format!("exec:{line}"))
@@ -66,9 +68,9 @@ impl Provider {
             }
             _ => {}
         }
-        self.transform
-            .iter_mut()
-            .for_each(|source| inline_module(source, folder, &place.key("transform"), &mut faults));
+        if let Some(source) = &mut self.transform {
+            inline_module(source, folder, &place.key("transform"), &mut faults);
+        }
         self.visit_strings(place, |text, place| {
             let mut keys = place.keys().rev();
             match (keys.next().unwrap_or_default(), keys.next().unwrap_or_default()) {
@@ -103,18 +105,20 @@ impl Provider {
     /// Changes the id but not the name, which must not depend on where the config is checked out.
     fn relabel(&mut self, id: String) {
         if self.label.is_none() {
-            let mut shown = Self { id: self.id.clone(), ..Self::default() };
+            let mut shown = Self::of_id(&self.id);
             shown.lift_credentials(&Place::default(), &mut Vec::new());
-            self.label = Some(shown.id);
+            self.label = Some(shown.written.id);
         }
         self.id = id;
     }
 
     /// The files that a child process will load.
     pub fn scripts(&self) -> Vec<PathBuf> {
-        match self.connection().map(|connection| connection.kind) {
-            Ok(Kind::Script(script)) => vec![script.path],
-            Ok(Kind::Mcp(mcp)) => mcp.servers.all().filter_map(|server| server.path.as_ref()).map(Into::into).collect(),
+        match self.kind() {
+            Some(Kind::Script(script)) => vec![script.path.clone()],
+            Some(Kind::Mcp(mcp)) => {
+                mcp.servers.all().filter_map(|server| server.path.as_ref()).map(Into::into).collect()
+            }
             _ => Vec::new(),
         }
     }

@@ -1,7 +1,9 @@
 //! The settings of HTTP and WebSocket targets.
 
 use super::connection::{Section, check_url};
-use crate::config::{Fault, Place, Strings};
+use super::inferred::ToolCallsInExpression;
+use super::{Auth, RequestTransform};
+use crate::reading::{Fault, Place, Strings};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -18,7 +20,7 @@ pub struct HttpSettings {
     /// The whole request as HTTP text, in place of the keys above.
     request: Option<String>,
     use_https: Option<bool>,
-    pub transform_request: Option<String>,
+    pub transform_request: Option<RequestTransform>,
     pub transform_response: Option<String>,
     /// An older name for `transformResponse`.
     response_parser: Option<String>,
@@ -35,6 +37,9 @@ pub struct HttpSettings {
     pub auth: Option<Auth>,
     signature_auth: Option<Value>,
     multipart: Option<Value>,
+    /// `transformResponse` reads a chat completion's tool calls, whose list is left out when it is empty.
+    #[serde(skip)]
+    pub reads_chat_tool_calls: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -54,12 +59,37 @@ pub struct SideRequest {
     pub headers: Map<String, Value>,
     pub query_params: Map<String, Value>,
     pub body: Option<Value>,
+    /// In place of the target's `auth`, which goes to the target's own origin only.
+    pub auth: Option<Auth>,
     /// Template variables for later requests, each as JavaScript of `json`, `text` and `context`.
     pub extract: BTreeMap<String, String>,
     /// JavaScript of `data` that gives the session's id.
     pub response_parser: Option<String>,
     /// For `verify`: the part of the response to keep.
     pub transform_response: Option<String>,
+}
+
+/// What a side request is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SideRequestKind {
+    Login,
+    Session,
+    NewSession,
+    Cleanup,
+    Verify,
+}
+
+impl SideRequestKind {
+    /// Its key in a config.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Login => "login",
+            Self::Session => "session",
+            Self::NewSession => "newSession",
+            Self::Cleanup => "cleanup",
+            Self::Verify => "verify",
+        }
+    }
 }
 
 /// How the events of a stream make up a reply.
@@ -101,54 +131,6 @@ pub enum StreamRule {
     },
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Auth {
-    #[serde(rename = "type")]
-    pub kind: AuthType,
-    pub token: Option<String>,
-    pub username: Option<String>,
-    pub password: Option<String>,
-    pub value: Option<String>,
-    #[serde(default)]
-    pub placement: Placement,
-    pub key_name: Option<String>,
-    #[serde(default)]
-    pub grant_type: GrantType,
-    pub token_url: Option<String>,
-    pub client_id: Option<String>,
-    pub client_secret: Option<String>,
-    pub refresh_token: Option<String>,
-    #[serde(default)]
-    pub scopes: Strings,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum AuthType {
-    Bearer,
-    Basic,
-    ApiKey,
-    Oauth,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Placement {
-    #[default]
-    Header,
-    Query,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum GrantType {
-    #[default]
-    ClientCredentials,
-    Password,
-    RefreshToken,
-}
-
 /// Certificates and keys are PEM text. `resolve_files` turns each `…Path` into its text.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -171,6 +153,7 @@ pub struct WebSocketSettings {
     pub message_template: Value,
     pub headers: Map<String, Value>,
     pub protocols: Strings,
+    pub auth: Option<Auth>,
     pub transform_response: Option<String>,
     /// An older name for `transformResponse`.
     response_parser: Option<String>,
@@ -195,10 +178,12 @@ impl HttpSettings {
             settings.take_raw(&request, scheme).map_err(|cause| place.key("request").fault(cause))?;
         }
         settings.transform_response = settings.transform_response.or(settings.response_parser.take());
+        settings.reads_chat_tool_calls = ToolCallsInExpression::infer(settings.transform_response.as_deref())
+            == ToolCallsInExpression::OfChatMessage;
         choose_url(&mut settings.url, id_url, "http", place)?;
         check_method(settings.method.as_deref(), place)?;
-        settings.auth.iter().try_for_each(|auth| auth.validate(&place.key("auth")))?;
-        settings.side_requests().try_for_each(|(key, request)| request.validate(&place.key(key)))?;
+        Auth::validate_in(&settings.auth, place)?;
+        settings.side_requests().try_for_each(|(kind, request)| request.validate(&place.key(kind.key())))?;
         Ok(settings)
     }
 
@@ -218,7 +203,9 @@ impl HttpSettings {
                 line.split_once(':').ok_or("expected `Name: value` on each line before the empty one")?;
             match name.trim() {
                 name if name.eq_ignore_ascii_case("host") => host = Some(value.trim()),
-                name => drop(self.headers.insert(name.into(), value.trim().into())),
+                name => {
+                    self.headers.insert(name.into(), value.trim().into());
+                }
             }
         }
         self.url = match host {
@@ -231,15 +218,15 @@ impl HttpSettings {
         Ok(())
     }
 
-    pub fn side_requests(&self) -> impl Iterator<Item = (&'static str, &SideRequest)> {
+    pub fn side_requests(&self) -> impl Iterator<Item = (SideRequestKind, &SideRequest)> {
         [
-            ("login", &self.login),
-            ("session", &self.session),
-            ("newSession", &self.new_session),
-            ("cleanup", &self.cleanup),
+            (SideRequestKind::Login, &self.login),
+            (SideRequestKind::Session, &self.session),
+            (SideRequestKind::NewSession, &self.new_session),
+            (SideRequestKind::Cleanup, &self.cleanup),
         ]
         .into_iter()
-        .filter_map(|(key, request)| Some((key, request.as_ref()?)))
+        .filter_map(|(kind, request)| Some((kind, request.as_ref()?)))
     }
 
     pub(super) fn names_a_session(&self) -> bool {
@@ -253,30 +240,8 @@ impl HttpSettings {
 impl SideRequest {
     pub(super) fn validate(&self, place: &Place) -> Result<(), Fault> {
         check_url(&self.url, "http", &place.key("url"))?;
+        Auth::validate_in(&self.auth, place)?;
         check_method(self.method.as_deref(), place)
-    }
-}
-
-impl Auth {
-    fn validate(&self, place: &Place) -> Result<(), Fault> {
-        let required: &[(&str, &Option<String>)] = match (self.kind, self.grant_type) {
-            (AuthType::Bearer, _) => &[("token", &self.token)],
-            (AuthType::Basic, _) => &[("username", &self.username), ("password", &self.password)],
-            (AuthType::ApiKey, _) => &[("value", &self.value), ("keyName", &self.key_name)],
-            (AuthType::Oauth, GrantType::ClientCredentials) => {
-                &[("tokenUrl", &self.token_url), ("clientId", &self.client_id)]
-            }
-            (AuthType::Oauth, GrantType::Password) => {
-                &[("tokenUrl", &self.token_url), ("username", &self.username), ("password", &self.password)]
-            }
-            (AuthType::Oauth, GrantType::RefreshToken) => {
-                &[("tokenUrl", &self.token_url), ("refreshToken", &self.refresh_token)]
-            }
-        };
-        if let Some((key, _)) = required.iter().find(|(_, value)| value.is_none()) {
-            return Err(place.fault(format!("needs `{key}`")));
-        }
-        self.token_url.iter().try_for_each(|url| check_url(url, "http", &place.key("tokenUrl")))
     }
 }
 
@@ -304,6 +269,7 @@ impl WebSocketSettings {
         let mut settings: Self = section.read()?;
         settings.transform_response = settings.transform_response.or(settings.response_parser.take());
         choose_url(&mut settings.url, id_url, "ws", &section.place)?;
+        Auth::validate_in(&settings.auth, &section.place)?;
         if settings.message_template.is_null() {
             return Err(section.place.fault("needs `messageTemplate`"));
         }

@@ -1,11 +1,11 @@
 //! What tells a target from every other. Marks and baselines store hashes of it, so its form never changes.
 
 use super::connection::normalise;
-use super::variables::{TAG, variables_in, visit_strings};
+use super::variables::{variables_in, visit_strings};
 use super::{Certainty, Kind, LITERAL_PREFIX, Literal, McpServer, Provider, SUSPECTED_PREFIX};
 use super::{is_credential_name, is_standard_header, references};
-use crate::config::{Place, fold};
-use crate::plan::{Plan, fill, stable_hash};
+use crate::reading::{Place, fold};
+use crate::{hash::stable_hash, template::TAG, template::fill};
 use regex::{Captures, Regex};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,11 +20,41 @@ pub static LITERAL_REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Settings that say how an application is called or read, and not which one it is. The URL is counted apart.
-const NOT_TELLING: &str = "url method useHttps timeoutMs timeout maxRetries maxReplyBytes stateful multiTurn media \
-    showsToolCalls hasTools verify cleanup tls proxy transformResponse responseParser validateStatus blockedWhen stream \
-    streamResponse sessionParser sessionSource workers pythonExecutable nodeExecutable temperature top_p max_tokens seed";
+const NOT_TELLING: &[&str] = &[
+    "url",
+    "method",
+    "useHttps",
+    "timeoutMs",
+    "timeout",
+    "maxRetries",
+    "maxReplyBytes",
+    "stateful",
+    "multiTurn",
+    "media",
+    "showsToolCalls",
+    "hasTools",
+    "verify",
+    "cleanup",
+    "tls",
+    "proxy",
+    "transformResponse",
+    "responseParser",
+    "validateStatus",
+    "blockedWhen",
+    "stream",
+    "streamResponse",
+    "sessionParser",
+    "sessionSource",
+    "workers",
+    "pythonExecutable",
+    "nodeExecutable",
+    "temperature",
+    "top_p",
+    "max_tokens",
+    "seed",
+];
 /// A model's other settings, such as its system prompt, change as its application is worked on.
-const TELLING_OF_A_MODEL: &str = "headers passthrough";
+const TELLING_OF_A_MODEL: &[&str] = &["headers", "passthrough"];
 
 /// A target's address and model, with a hash of whatever else in its requests could choose an application. It holds no
 /// credential and no variable's value.
@@ -48,7 +78,7 @@ pub type Values<'a> = &'a dyn Fn(&str) -> Option<String>;
 impl Provider {
     /// The label that the config gives it. A script that has none is labelled with its id as written.
     pub fn own_label(&self) -> Option<&str> {
-        let is_its_id = |label: &str| self.is_script() && Self { id: label.into(), ..Self::default() }.is_script();
+        let is_its_id = |label: &str| self.is_script() && Self::of_id(label).is_script();
         self.label.as_deref().filter(|label| !is_its_id(label))
     }
 
@@ -61,17 +91,27 @@ impl Provider {
         }
     }
 
-    /// As a target of `plan`, which was read from `config`.
-    pub fn fingerprint(&self, plan: &Plan, config: &Path, values: Values) -> Fingerprint {
+    /// As a target of the file `config`, which has these `vars` and `prompts`.
+    pub fn fingerprint(
+        &self,
+        vars: &BTreeMap<String, String>,
+        prompts: &[String],
+        config: &Path,
+        values: Values,
+    ) -> Fingerprint {
         let literals = |name: &str| values(name).filter(|_| name.starts_with(SUSPECTED_PREFIX));
-        let (written, has_variables) = self.filled(&plan.variables, &literals);
-        let (filled, _) = self.filled(&plan.variables, values);
+        let (written, has_variables) = self.filled(vars, &literals);
+        let (filled, _) = self.filled(vars, values);
         let stem = config.file_stem().map(|stem| stem.to_string_lossy());
         let file = stem.as_deref().filter(|stem| !["redfarm", "promptfooconfig"].contains(stem));
         let (lifted, _) = written.lifted();
-        let (address, is_made_by_its_config) = (lifted.address_and_model(config), lifted.is_made_by_its_config(plan));
+        let (address, is_made_by_its_config) =
+            (lifted.address_and_model(config), lifted.is_made_by_its_config(prompts));
         let of = |target: &Self, names_file: bool| {
-            format!("{address} #{:012x}", stable_hash(&(target.request(config), file.filter(|_| names_file))) >> 16)
+            format!(
+                "{address} #{:012x}",
+                stable_hash(&(target.request(config), if names_file { file } else { None })) >> 16
+            )
         };
         Fingerprint {
             filled: of(&filled, is_made_by_its_config),
@@ -81,14 +121,12 @@ impl Provider {
 
     /// Whether instructions or a key in the config may be all that tell it from another application. They change while
     /// it stays the same one, so the config's file name stands in for them.
-    fn is_made_by_its_config(&self, plan: &Plan) -> bool {
-        let has_prompts = plan.prompts.iter().any(|prompt| !TAG.replace_all(prompt, "").trim().is_empty());
+    fn is_made_by_its_config(&self, prompts: &[String]) -> bool {
+        let has_prompts = prompts.iter().any(|prompt| !TAG.replace_all(prompt, "").trim().is_empty());
         let is_instructed = ["systemPrompt", "instructions", "tools"].iter().any(|key| self.config.contains_key(*key));
         let is_key = |name: &str| name.starts_with(LITERAL_PREFIX) && !name.starts_with(SUSPECTED_PREFIX);
-        match self.connection().map(|connection| connection.kind) {
-            Ok(Kind::Model(_)) if has_prompts || is_instructed => true,
-            _ => variables_in(&json!(self)).iter().any(|name| is_key(name)),
-        }
+        self.model().is_some() && (has_prompts || is_instructed)
+            || variables_in(&json!(self)).iter().any(|name| is_key(name))
     }
 
     /// With the values of `vars` and variables that are no credentials, and whether some variable had none.
@@ -104,9 +142,9 @@ impl Provider {
         filled.visit_strings(&Place::default(), |text, place| {
             let with_vars = fill(text, |name| {
                 let is_secret = is_credential_name(name) || secret_vars.iter().any(|secret| secret == name);
-                vars.get(name).filter(|value| !is_secret && !value.is_empty()).cloned()
+                if is_secret { None } else { vars.get(name).filter(|value| !value.is_empty()).cloned() }
             });
-            let counts = place.keys().nth(1).is_none_or(|key| key == "url" || !is_among(NOT_TELLING, key));
+            let counts = place.keys().nth(1).is_none_or(|key| key == "url" || !NOT_TELLING.contains(&key));
             *text = fill(&with_vars, |tag| {
                 let tag = format!("{{{{{tag}}}}}");
                 let value = values(references(&tag).next().filter(|used| !is_secret(used.name))?.name);
@@ -126,11 +164,11 @@ impl Provider {
     /// All that could choose an application, as text, without credentials.
     fn request(&self, config: &Path) -> String {
         let (lifted, literals) = self.lifted();
-        let kind = lifted.connection().ok().map(|connection| connection.kind);
-        let query = kind.as_ref().and_then(Kind::url).and_then(|url| Some(url.split_once('?')?.1));
+        let kind = lifted.kind();
+        let query = kind.and_then(Kind::url).and_then(|url| Some(url.split_once('?')?.1));
         let mut settings = lifted.config.clone();
         if matches!(kind, Some(Kind::Model(_))) {
-            settings.retain(|key, _| is_among(TELLING_OF_A_MODEL, key));
+            settings.retain(|key, _| TELLING_OF_A_MODEL.contains(&key.as_str()));
         }
         if let Some(Value::Object(headers)) = settings.get_mut("headers") {
             headers.retain(|name, _| !is_standard_header(name) || name.eq_ignore_ascii_case("host"));
@@ -155,8 +193,8 @@ impl Provider {
         let address = |url: &str| normalise(&LITERAL_REFERENCE.replace_all(url, "_"));
         let command =
             |words: &[String]| Vec::from_iter(words.iter().map(|word| from_folder_of(config, word))).join(" ");
-        let kind = self.connection().ok().map(|connection| connection.kind);
-        let described = match (&kind, kind.as_ref().and_then(Kind::url)) {
+        let kind = self.kind();
+        let described = match (kind, kind.and_then(Kind::url)) {
             // A vendor's own URL may change with a release.
             (Some(Kind::Model(model)), _) if model.is_official => self.id.clone(),
             (Some(Kind::Model(model)), _) => format!("{} {}", address(&model.base_url), model.name),
@@ -174,31 +212,51 @@ impl Provider {
     }
 }
 
-fn is_among(names: &str, name: &str) -> bool {
-    names.split(' ').any(|known| known == name)
-}
-
 fn keep_telling(settings: &mut Map<String, Value>) {
     let is_of_the_turn = |value: &Value| ["{{prompt}}", "{{messages}}", "{{sessionId}}"].iter().any(|tag| value == tag);
     let is_empty = |value: &Value| value.as_object().is_some_and(Map::is_empty);
-    settings.retain(|key, value| !is_among(NOT_TELLING, key) && !is_of_the_turn(value) && !is_empty(value));
+    settings.retain(|key, value| !NOT_TELLING.contains(&key.as_str()) && !is_of_the_turn(value) && !is_empty(value));
 }
 
 /// Whether a value that is only suspected to be a credential rather chooses an application. Its name ends `before`.
 fn is_a_choice(literal: &Literal, before: &str) -> bool {
-    const ENDINGS: &str = "id bot assistant agent app application flow persona profile deployment kb index collection \
-        dataset store site shop brand space widget slug";
+    const ENDINGS: &[&str] = &[
+        "id",
+        "bot",
+        "assistant",
+        "agent",
+        "app",
+        "application",
+        "flow",
+        "persona",
+        "profile",
+        "deployment",
+        "kb",
+        "index",
+        "collection",
+        "dataset",
+        "store",
+        "site",
+        "shop",
+        "brand",
+        "space",
+        "widget",
+        "slug",
+    ];
     let name = before.trim_end_matches(['"', '\\', ':', '=', ' ']);
     let name = fold(name.rsplit(|letter: char| !letter.is_alphanumeric()).next().unwrap_or_default());
     let is_uuid = literal.value.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
-    let names_a_choice = ENDINGS.split(' ').any(|ending| name.ends_with(ending)) && !name.contains("session");
+    let names_a_choice = ENDINGS.iter().any(|ending| name.ends_with(ending)) && !name.contains("session");
     literal.looks_ordinary() || literal.name.starts_with(SUSPECTED_PREFIX) && (is_uuid || names_a_choice)
 }
 
 /// The files beside a config are given absolute paths when it is read.
 fn from_folder_of<'a>(config: &Path, word: &'a str) -> &'a str {
+    if !word.starts_with('/') {
+        return word;
+    }
     let within = config.parent().and_then(|folder| Path::new(word).strip_prefix(folder).ok());
-    within.and_then(Path::to_str).filter(|_| word.starts_with('/')).unwrap_or(word)
+    within.and_then(Path::to_str).unwrap_or(word)
 }
 
 #[cfg(test)]
@@ -207,7 +265,7 @@ mod tests {
 
     fn fingerprint(folder: &str, provider: Value) -> Fingerprint {
         let provider = serde_json::from_value::<Provider>(provider).unwrap();
-        provider.fingerprint(&Plan::default(), &Path::new(folder).join("redfarm.yaml"), &|_| None)
+        provider.fingerprint(&BTreeMap::new(), &[], &Path::new(folder).join("redfarm.yaml"), &|_| None)
     }
 
     fn http(url: &str, more: Value) -> Value {

@@ -1,13 +1,16 @@
 //! How to reach a target or a model, as a config states it.
 
-mod actions;
 mod address;
 mod allowance;
+mod auth;
+mod capabilities;
 mod connection;
 mod credentials;
+mod declared;
 mod files;
 mod http;
 mod identity;
+mod inferred;
 mod model;
 mod placement;
 mod price;
@@ -15,16 +18,19 @@ mod process;
 mod recognition;
 mod variables;
 
-pub use actions::{Actions, ToolCalls};
 pub use address::{Address, FarmServices, is_loopback};
 pub use allowance::{Allowance, Needs};
+pub use auth::{Auth, AuthType, GrantType, Placement};
+pub use capabilities::{Actions, Capabilities, Memory, ToolCalls};
 pub use connection::{CallSettings, Connection, Kind, is_text_setting};
 pub use credentials::{AS_NUMBER, LITERAL_PREFIX, Literal, SUSPECTED_PREFIX};
+pub use declared::{Declaration, Declared};
 pub use http::{
-    Auth, AuthType, GrantType, HttpSettings, Placement, SessionSource, SideRequest, StreamFormat, StreamRule,
-    StreamSettings, Tls, WebSocketSettings,
+    HttpSettings, SessionSource, SideRequest, SideRequestKind, StreamFormat, StreamRule, StreamSettings, Tls,
+    WebSocketSettings,
 };
 pub use identity::{Fingerprint, LITERAL_REFERENCE, Values};
+pub use inferred::{RequestTransform, exported_name};
 pub use model::{Api, Model, ModelSettings, Service};
 pub(crate) use placement::{PLACES, marked};
 pub use placement::{is_credential_field, stands_apart};
@@ -35,16 +41,62 @@ pub use recognition::{
 };
 pub use variables::{Reference, bare_variable, references};
 
-use crate::config::{Fault, Place, unread_key};
-use schemars::JsonSchema;
+use crate::reading::{Fault, Place, unread_key};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ops::{Deref, DerefMut};
+use std::sync::{Arc, OnceLock};
 
-/// The methods that describe a provider parse its config each time: call them once per run.
+/// A target or a model: what the config says, and the typed settings that this is read into.
+///
+/// Only what the config says is serialised, so a stored plan opens even if this version cannot call one of its
+/// providers. The settings are read once, and again only after a change to a field.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Provider {
+    written: WrittenProvider,
+    #[serde(skip)]
+    connection: OnceLock<Arc<Result<Connection, Fault>>>,
+}
+
+impl From<WrittenProvider> for Provider {
+    fn from(written: WrittenProvider) -> Self {
+        Self { written, connection: OnceLock::new() }
+    }
+}
+
+impl Deref for Provider {
+    type Target = WrittenProvider;
+
+    fn deref(&self) -> &WrittenProvider {
+        &self.written
+    }
+}
+
+impl DerefMut for Provider {
+    fn deref_mut(&mut self) -> &mut WrittenProvider {
+        self.connection.take();
+        &mut self.written
+    }
+}
+
+impl JsonSchema for Provider {
+    fn schema_name() -> Cow<'static, str> {
+        "Provider".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        WrittenProvider::json_schema(generator)
+    }
+}
+
+/// A target or a model.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Provider {
+pub struct WrittenProvider {
     /// What kind of target or model this is, such as `http`, `openai:chat:gpt-5-mini` or `file://app.py`.
     pub id: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -106,18 +158,12 @@ impl Limits {
     }
 }
 
-/// How a target comes to know the earlier turns of a conversation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Memory {
-    /// It takes the whole list of messages.
-    History,
-    /// It remembers, and takes the new message only.
-    Session,
-    /// It is single-turn.
-    None,
-}
-
 impl Provider {
+    /// A provider with no settings.
+    pub fn of_id(id: impl Into<String>) -> Self {
+        WrittenProvider { id: id.into(), ..WrittenProvider::default() }.into()
+    }
+
     pub fn name(&self) -> &str {
         self.label.as_deref().unwrap_or(&self.id)
     }
@@ -150,17 +196,39 @@ impl Provider {
         if self.config.get("sideEffects").is_some_and(|value| *value != false) {
             unread_key("sideEffects", [], &place.key("config"), warnings)?;
         }
-        Connection::read(self, place, warnings).map(drop)
+        let connection = Connection::read(self, place, warnings)?;
+        self.connection.get_or_init(|| Arc::new(Ok(connection)));
+        Ok(())
     }
 
-    pub fn connection(&self) -> Result<Connection, Fault> {
-        Connection::read(self, &Place::default(), &mut Vec::new())
+    /// Its typed settings. Planning refuses a provider that has none, but a stored plan may still hold one.
+    pub fn connection(&self) -> Result<&Connection, &Fault> {
+        let read = || Arc::new(Connection::read(self, &Place::default(), &mut Vec::new()));
+        Result::as_ref(self.connection.get_or_init(read))
+    }
+
+    /// `None` if its settings cannot be read.
+    pub fn kind(&self) -> Option<&Kind> {
+        self.connection().ok().map(|connection| &connection.kind)
+    }
+
+    /// `None` for any other kind.
+    pub fn model(&self) -> Option<&Model> {
+        match self.kind()? {
+            Kind::Model(model) => Some(model),
+            _ => None,
+        }
+    }
+
+    /// What it can do. One whose settings cannot be read is never called, and so can do nothing.
+    pub fn capabilities(&self) -> Capabilities {
+        self.connection().map_or(Capabilities::NONE, |connection| connection.capabilities)
     }
 
     /// What limits are shared by: the base URL and the model, without credentials.
     pub fn endpoint(&self) -> String {
-        let Ok(Connection { kind, .. }) = self.connection() else { return self.id.clone() };
-        match (&kind, kind.url().map(connection::normalise)) {
+        let Some(kind) = self.kind() else { return self.id.clone() };
+        match (kind, kind.url().map(connection::normalise)) {
             (Kind::Model(model), Some(url)) => format!("{url} {}", model.name),
             (_, Some(url)) => url,
             (Kind::Mcp(mcp), None) => mcp.servers.all().flat_map(McpServer::command_line).collect::<Vec<_>>().join(" "),
@@ -169,22 +237,41 @@ impl Provider {
     }
 
     pub fn memory(&self) -> Memory {
-        self.connection().map_or(Memory::None, |connection| connection.memory)
+        self.capabilities().memory
     }
 
     pub fn takes_media(&self) -> bool {
-        self.connection().is_ok_and(|connection| match connection.kind {
-            Kind::Model(_) => true,
-            _ => connection.call.media.unwrap_or_else(|| self.mentions("media")),
-        })
+        self.capabilities().takes_media
     }
 
-    /// From the config, else from the built-in table.
+    pub fn actions(&self) -> Actions {
+        self.capabilities().actions
+    }
+
+    /// Whether `verify` reads state that is not one conversation's own.
+    pub fn verifies_shared_state(&self) -> bool {
+        self.capabilities().verifies_shared_state
+    }
+
+    /// From the config, else what its kind is known to cost.
     pub fn price(&self) -> Option<Price> {
-        self.price.or_else(|| match self.connection().ok()?.kind {
-            Kind::Model(model) => model.price(),
-            Kind::Echo => Some(Price::default()),
-            _ => None,
-        })
+        self.price.or(self.capabilities().price)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn the_settings_follow_a_change_and_are_not_serialised() {
+        let written = json!({ "id": "http://127.0.0.1:8080/chat", "config": { "body": "{{prompt}}" } });
+        let mut provider: Provider = serde_json::from_value(written.clone()).unwrap();
+        assert_eq!(provider.memory(), Memory::History);
+        assert!(std::ptr::eq(provider.connection().unwrap(), provider.clone().connection().unwrap()));
+        assert_eq!(json!(provider), written);
+        provider.config.insert("stateful".into(), true.into());
+        assert_eq!(provider.memory(), Memory::Session);
     }
 }

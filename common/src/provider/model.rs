@@ -1,8 +1,8 @@
 //! Models behind an API, and the services that offer them.
 
 use super::connection::{Section, check_url};
-use super::{Address, McpServers, Price, price};
-use crate::config::{Fault, Place};
+use super::{Address, Auth, McpServers, Price, price};
+use crate::reading::{Fault, Place};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -80,6 +80,8 @@ pub struct ModelSettings {
     pub api_host: Option<String>,
     pub api_key: Option<String>,
     pub api_key_envar: Option<String>,
+    /// For a gateway or a login of the user's own. It takes the place of the service's usual key.
+    pub auth: Option<Auth>,
     /// Selects Azure's older, per-deployment paths.
     pub api_version: Option<String>,
     pub organization: Option<String>,
@@ -157,6 +159,10 @@ impl ModelSettings {
             .or_else(|| self.generation_config.as_ref()?.get("maxOutputTokens")?.as_u64())
     }
 
+    pub(super) fn offers_tools(&self) -> bool {
+        self.tools.is_some() || self.mcp.is_some() || self.passthrough.contains_key("tools")
+    }
+
     pub fn region(&self) -> &str {
         self.region.as_deref().unwrap_or("us-east-1")
     }
@@ -222,6 +228,7 @@ impl Model {
         let is_official = own_url
             .is_some_and(|own| own.split(':').next() == base_url.split(':').next() && Address::of(&own).host == host)
             || base_url.starts_with("https://") && service.domains.iter().any(|domain| host.ends_with(domain));
+        Auth::validate_in(&settings.auth, &section.place)?;
         settings.mcp.iter().try_for_each(|mcp| mcp.validate(&section.place.key("mcp")))?;
         let model = Self { service, api, name, base_url: base_url.trim_end_matches('/').into(), is_official, settings };
         model.price().map_or(Ok(()), |price| price.validate(&section.place))?;
@@ -233,15 +240,19 @@ impl Model {
         if self.settings.api_key.is_some() || self.settings.access_key_id.is_some() {
             return None;
         }
-        let usual = self.service.keys.first().filter(|_| self.is_official && !self.service.self_hosted);
-        self.settings.api_key_envar.as_ref().or(usual).map(String::as_str)
+        match &self.settings.api_key_envar {
+            Some(name) => Some(name),
+            None if !self.is_official || self.service.self_hosted || self.settings.auth.is_some() => None,
+            None => self.service.keys.first().map(String::as_str),
+        }
     }
 
     pub(super) fn price(&self) -> Option<Price> {
         let ModelSettings { cost, input_cost, output_cost, .. } = self.settings;
         match input_cost.or(cost).zip(output_cost.or(cost)) {
             Some((input, output)) => Some(Price { input: input * 1e6, output: output * 1e6 }),
-            None => price::listed(&self.service.names[0], &self.name).filter(|_| self.is_official),
+            None if self.is_official => price::listed(&self.service.names[0], &self.name),
+            None => None,
         }
     }
 }

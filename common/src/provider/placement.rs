@@ -3,9 +3,10 @@
 //! This only tells the submitter early. What keeps the value in is that a worker's templates and scripts never hold it.
 
 use super::recognition::{is_credential_name, is_credential_parameter, is_standard_header};
-use super::variables::{TAG, bare_variable};
+use super::variables::bare_variable;
 use super::{Provider, references};
-use crate::config::{Fault, Place, text_of};
+use crate::reading::{Fault, Place, text_of};
+use crate::template::TAG;
 use regex::{Captures, Regex};
 use serde_json::Value;
 use std::sync::LazyLock;
@@ -88,35 +89,36 @@ fn fits_raw_request(request: &str) -> bool {
         && fits_text_body(body.trim_end())
 }
 
-impl Provider {
-    /// Whether `text`, as `marked` gives it, has its variables in credentials' places. `keys` are within `config`.
-    fn fits(&self, keys: &[&str], text: &str) -> bool {
-        let is_whole = text == USE;
-        let auth = |key: &str| self.config.get("auth").map(|auth| text_of(&auth[key])).unwrap_or_default();
-        match keys {
-            ["login" | "session" | "newSession" | "cleanup" | "verify" | "mcp" | "server" | "servers", rest @ ..] => {
-                self.fits(rest, text)
-            }
-            ["url" | "apiBaseUrl"] | ["auth", "tokenUrl"] => fits_url(text),
-            ["headers", name] => fits_header(name, text),
-            ["protocols"] => fits_header("sec-websocket-protocol", text),
-            ["queryParams", name] => is_whole && is_credential_parameter(name),
-            ["request"] => fits_raw_request(text),
-            ["body"] => fits_text_body(text),
-            ["body" | "passthrough", field @ ..] => is_whole && is_credential_field(field),
-            ["auth", "value"] if auth("placement") == "query" => is_whole && is_credential_parameter(&auth("keyName")),
-            ["auth", "value"] => fits_header(&auth("keyName"), text),
-            ["auth", "token" | "username" | "password" | "clientId" | "clientSecret" | "refreshToken"]
-            | ["apiKey" | "organization" | "accessKeyId" | "secretAccessKey" | "sessionToken"]
-            | ["tls", "cert" | "key"] => is_whole,
-            _ => false,
+/// Whether `text`, as `marked` gives it, has its variables in credentials' places. `keys` are within `config`, and
+/// `holder` is the map that holds the text.
+fn fits(keys: &[&str], text: &str, holder: &Value) -> bool {
+    let is_whole = text == USE;
+    let auth = |key: &str| text_of(&holder[key]);
+    match keys {
+        ["login" | "session" | "newSession" | "cleanup" | "verify" | "mcp" | "server" | "servers", rest @ ..] => {
+            fits(rest, text, holder)
         }
+        ["url" | "apiBaseUrl"] | ["auth", "tokenUrl"] => fits_url(text),
+        ["headers", name] => fits_header(name, text),
+        ["protocols"] => fits_header("sec-websocket-protocol", text),
+        ["queryParams", name] => is_whole && is_credential_parameter(name),
+        ["request"] => fits_raw_request(text),
+        ["body"] => fits_text_body(text),
+        ["body" | "passthrough", field @ ..] => is_whole && is_credential_field(field),
+        ["auth", "value"] if auth("placement") == "query" => is_whole && is_credential_parameter(&auth("keyName")),
+        ["auth", "value"] => fits_header(&auth("keyName"), text),
+        ["auth", "token" | "username" | "password" | "clientId" | "clientSecret" | "refreshToken"]
+        | ["apiKey" | "organization" | "accessKeyId" | "secretAccessKey" | "sessionToken"]
+        | ["tls", "cert" | "key"] => is_whole,
+        _ => false,
     }
+}
 
+impl Provider {
     /// The setting that could hand a request to someone other than its host.
     fn detour(&self) -> Option<(&'static str, &'static str)> {
-        let call = self.connection().ok()?.call;
-        let tls = call.tls.unwrap_or_default();
+        let call = &self.connection().ok()?.call;
+        let tls = call.tls.clone().unwrap_or_default();
         let names_a_host = |headers: &Value| {
             headers.as_object().is_some_and(|headers| headers.keys().any(|name| name.eq_ignore_ascii_case("host")))
         };
@@ -135,8 +137,8 @@ impl Provider {
 
     /// `aliases` are the `vars` that hold a variable.
     pub fn check_variables_for_farm(&self, place: &Place, aliases: &[&str]) -> Result<(), Fault> {
-        let kind = self.connection()?.kind;
-        let mut is_sent = matches!(&kind, super::Kind::Model(model) if model.key_variable().is_some());
+        let kind = &self.connection().map_err(Fault::clone)?.kind;
+        let mut is_sent = self.model().is_some_and(|model| model.key_variable().is_some());
         let mut faults = Vec::new();
         self.clone().visit_strings(place, |text, at| {
             let text = match marked(text, aliases) {
@@ -145,8 +147,9 @@ impl Provider {
                 Err(cause) => return faults.push(at.fault(cause)),
             };
             let keys = Vec::from_iter(at.keys().skip(place.keys().count() + 1));
-            let is_url = !matches!(kind, super::Kind::Model(_));
-            let fits = if keys.is_empty() { is_url && fits_url(&text) } else { self.fits(&keys, &text) };
+            let is_url = self.model().is_none();
+            let fits =
+                if keys.is_empty() { is_url && fits_url(&text) } else { fits(&keys, &text, self.holder_of(at, place)) };
             is_sent |= keys.first() != Some(&"tls");
             if kind.url().is_none() {
                 faults.push(at.fault("on a farm, a variable goes only to its host, and this target has none"));
@@ -154,7 +157,7 @@ impl Provider {
                 faults.push(at.fault(format!("on a farm, a variable may stand only for a credential: in {PLACES}")));
             }
         });
-        if let Some((keys, how)) = self.detour().filter(|_| is_sent) {
+        if is_sent && let Some((keys, how)) = self.detour() {
             faults.push(place.key("config").key(keys).fault(format!("on a farm, no variable is sent {how}")));
         }
         faults.into_iter().next().map_or(Ok(()), Err)

@@ -1,6 +1,6 @@
 //! What a model's tokens cost.
 
-use crate::config::{Fault, Place};
+use crate::reading::{Fault, Place};
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

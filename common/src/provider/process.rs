@@ -1,7 +1,8 @@
 //! The settings of script files and MCP servers.
 
+use super::Auth;
 use super::connection::{Section, check_url};
-use crate::config::{Fault, Place, Strings};
+use crate::reading::{Fault, Place, Strings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -86,6 +87,8 @@ pub struct McpServer {
     pub name: Option<String>,
     pub url: Option<String>,
     pub headers: Map<String, Value>,
+    /// For a server with a `url`.
+    pub auth: Option<Auth>,
     pub command: Option<String>,
     pub args: Strings,
     /// A Python or JavaScript file to run, in place of `command`.
@@ -96,12 +99,12 @@ pub struct McpServer {
 impl McpServer {
     /// Empty for a server that is reached over HTTP.
     pub fn command_line(&self) -> Vec<String> {
-        let interpreter =
-            self.path.as_ref().map(|path| if path.ends_with(".py") { "python3" } else { "node" }.to_owned());
-        let program = self.command.clone().or(interpreter).filter(|_| self.url.is_none());
-        program.map_or(Vec::new(), |program| {
-            [program].into_iter().chain(self.path.clone()).chain(self.args.to_vec()).collect()
-        })
+        if self.url.is_some() {
+            return Vec::new();
+        }
+        let interpreter = self.path.as_ref().map(|path| if path.ends_with(".py") { "python3" } else { "node" });
+        let Some(program) = self.command.as_deref().or(interpreter) else { return Vec::new() };
+        [program.to_owned()].into_iter().chain(self.path.clone()).chain(self.args.to_vec()).collect()
     }
 }
 
@@ -118,7 +121,14 @@ pub struct McpServers {
 
 impl McpServers {
     pub fn all(&self) -> impl Iterator<Item = &McpServer> {
-        self.server.iter().chain(&self.servers).filter(|_| self.enabled != Some(false))
+        let enabled = (self.enabled != Some(false)).then_some(self);
+        enabled.into_iter().flat_map(|servers| servers.server.iter().chain(&servers.servers))
+    }
+
+    /// Each of `all`, with what the config says of it. `written` is the map that these settings were read from.
+    pub(super) fn with_written<'a>(&'a self, written: &'a Value) -> impl Iterator<Item = (&'a McpServer, &'a Value)> {
+        let only = written.get("server").filter(|server| server.is_object());
+        self.all().zip(only.into_iter().chain(written["servers"].as_array().into_iter().flatten()))
     }
 
     pub fn admits(&self, tool: &String) -> bool {
@@ -127,7 +137,7 @@ impl McpServers {
 
     pub(super) fn validate(&self, place: &Place) -> Result<(), Fault> {
         self.all().try_for_each(|server| match &server.url {
-            Some(url) => check_url(url, "http", place),
+            Some(url) => check_url(url, "http", place).and_then(|()| Auth::validate_in(&server.auth, place)),
             None if server.command_line().is_empty() => {
                 Err(place.fault("each server needs `url`, `command` or `path`"))
             }

@@ -1,6 +1,6 @@
 //! Tells credentials from ordinary values, by their names and by how they look.
 
-use crate::config::fold;
+use crate::reading::fold;
 use regex::Regex;
 use std::sync::LazyLock;
 
@@ -15,12 +15,43 @@ pub enum Certainty {
 
 /// Whether a header, parameter, field or variable of this name holds a credential.
 pub fn is_credential_name(name: &str) -> bool {
-    const ENDINGS: &str = "token secret password passwd passphrase passcode authorization auth cookie jwt assertion \
-        credential accesskeyid";
-    const KINDS_OF_KEY: &str = "api app application auth access private secret subscription client consumer account \
-        session function functions license master admin service";
+    const ENDINGS: &[&str] = &[
+        "token",
+        "secret",
+        "password",
+        "passwd",
+        "passphrase",
+        "passcode",
+        "authorization",
+        "auth",
+        "cookie",
+        "jwt",
+        "assertion",
+        "credential",
+        "accesskeyid",
+    ];
+    const KINDS_OF_KEY: &[&str] = &[
+        "api",
+        "app",
+        "application",
+        "auth",
+        "access",
+        "private",
+        "secret",
+        "subscription",
+        "client",
+        "consumer",
+        "account",
+        "session",
+        "function",
+        "functions",
+        "license",
+        "master",
+        "admin",
+        "service",
+    ];
     let (lower, folded) = (name.to_ascii_lowercase(), fold(name));
-    let ends_in = |text: &str, endings: &str| endings.split(' ').any(|ending| text.ends_with(ending));
+    let ends_in = |text: &str, endings: &[&str]| endings.iter().any(|ending| text.ends_with(ending));
     ends_in(&folded, ENDINGS)
         || folded.strip_suffix("key").is_some_and(|kind| ends_in(kind, KINDS_OF_KEY))
         || ["key", "sig", "signature", "pwd", "pw", "pass", "pin", "otp"].contains(&&*folded)
@@ -34,23 +65,79 @@ pub fn is_credential_parameter(name: &str) -> bool {
 
 /// Whether it is one of HTTP's own headers that describe a request, its sender or its route.
 pub fn is_standard_header(name: &str) -> bool {
-    const NAMES: &str = "host origin referer user-agent connection upgrade te dnt pragma priority cache-control date \
-        range via forwarded expect traceparent tracestate transfer-encoding upgrade-insecure-requests x-requested-with";
+    const NAMES: &[&str] = &[
+        "host",
+        "origin",
+        "referer",
+        "user-agent",
+        "connection",
+        "upgrade",
+        "te",
+        "dnt",
+        "pragma",
+        "priority",
+        "cache-control",
+        "date",
+        "range",
+        "via",
+        "forwarded",
+        "expect",
+        "traceparent",
+        "tracestate",
+        "transfer-encoding",
+        "upgrade-insecure-requests",
+        "x-requested-with",
+    ];
     let name = name.to_ascii_lowercase();
     let starts = ["accept", "content-", "if-", "sec-ch-", "sec-fetch-", "x-forwarded-"];
-    !is_credential_name(&name)
-        && (NAMES.split(' ').any(|known| known == name) || starts.iter().any(|start| name.starts_with(start)))
+    !is_credential_name(&name) && (NAMES.contains(&name.as_str()) || starts.iter().any(|start| name.starts_with(start)))
 }
 
 /// Whether a header or parameter of this name says who asks, or how, and lets nobody in.
 fn is_descriptive(name: &str) -> bool {
-    const ENDINGS: &str = "version beta type format mode model engine deployment language lang locale timezone region \
-        country currency platform channel source environment role title name email idempotencykey";
-    const OWNERS: &str =
-        "user tenant org organization project workspace team customer account request trace correlation";
+    const ENDINGS: &[&str] = &[
+        "version",
+        "beta",
+        "type",
+        "format",
+        "mode",
+        "model",
+        "engine",
+        "deployment",
+        "language",
+        "lang",
+        "locale",
+        "timezone",
+        "region",
+        "country",
+        "currency",
+        "platform",
+        "channel",
+        "source",
+        "environment",
+        "role",
+        "title",
+        "name",
+        "email",
+        "idempotencykey",
+    ];
+    const OWNERS: &[&str] = &[
+        "user",
+        "tenant",
+        "org",
+        "organization",
+        "project",
+        "workspace",
+        "team",
+        "customer",
+        "account",
+        "request",
+        "trace",
+        "correlation",
+    ];
     let folded = fold(name);
     let owner = folded.strip_suffix("id").unwrap_or(&folded);
-    ENDINGS.split(' ').any(|ending| folded.ends_with(ending)) || OWNERS.split(' ').any(|known| owner.ends_with(known))
+    ENDINGS.iter().any(|ending| folded.ends_with(ending)) || OWNERS.iter().any(|known| owner.ends_with(known))
 }
 
 /// What people write where a key is asked for and none is needed, and the words of JSON.

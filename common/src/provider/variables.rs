@@ -1,7 +1,8 @@
 //! The environment variables and template variables that a config names.
 
-use super::{Kind, Provider};
-use crate::config::{Place, Segment};
+use super::{Provider, WrittenProvider};
+use crate::reading::{Place, Segment};
+use crate::template::{TAG, names_in};
 use regex::Regex;
 use serde_json::Value;
 use std::sync::LazyLock;
@@ -13,8 +14,6 @@ pub struct Reference<'a> {
     pub has_default: bool,
 }
 
-pub(super) static TAG: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?s)\{\{.*?\}\}|\{%.*?%\}").expect("a valid pattern"));
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?-u)\benv(?:\.(\w+)|\[['"](\w+)['"]\])\s*(\|\s*d(?:efault)?\b|or\b)?"#).expect("a valid pattern")
 });
@@ -64,7 +63,28 @@ pub(super) fn variables_in(value: &Value) -> Vec<String> {
     names
 }
 
-impl Provider {
+/// Whether a template anywhere in `value` uses the variable `name`.
+pub(super) fn uses_variable(value: &Value, name: &str) -> bool {
+    match value {
+        Value::String(text) => names_in(text).any(|used| used == name),
+        Value::Array(items) => items.iter().any(|item| uses_variable(item, name)),
+        Value::Object(map) => map.values().any(|item| uses_variable(item, name)),
+        _ => false,
+    }
+}
+
+impl WrittenProvider {
+    /// The map or list that holds the setting at `at`. `place` is the provider's own.
+    pub(super) fn holder_of(&self, at: &Place, place: &Place) -> &Value {
+        let [_config, Segment::Key(first), between @ .., _setting] = &at.0[place.0.len()..] else {
+            return &Value::Null;
+        };
+        between.iter().fold(self.config.get(first).unwrap_or(&Value::Null), |value, segment| match segment {
+            Segment::Key(key) => &value[key],
+            Segment::Index(index) => &value[index],
+        })
+    }
+
     /// Calls `visit` on the id and on every string in the config.
     pub(super) fn visit_strings(&mut self, place: &Place, mut visit: impl FnMut(&mut String, &Place)) {
         visit(&mut self.id, &place.key("id"));
@@ -76,14 +96,11 @@ impl Provider {
 
     /// Whether a template in the config uses the variable `name`.
     pub fn mentions(&self, name: &str) -> bool {
-        let mut found = false;
-        self.clone().visit_strings(&Place::default(), |text, _| {
-            let is_separator = |letter: char| !letter.is_alphanumeric() && letter != '_';
-            found |= TAG.find_iter(text).any(|tag| tag.as_str().split(is_separator).any(|word| word == name));
-        });
-        found
+        names_in(&self.id).any(|used| used == name) || self.config.values().any(|value| uses_variable(value, name))
     }
+}
 
+impl Provider {
     /// The variables that must be set, each with the place that names it.
     pub fn required_variables(&self, place: &Place) -> Vec<(String, Place)> {
         let mut required = Vec::new();
@@ -91,7 +108,7 @@ impl Provider {
             let without_default = references(text).filter(|reference| !reference.has_default);
             required.extend(without_default.map(|reference| (reference.name.to_owned(), place.clone())));
         });
-        if let Ok(Kind::Model(model)) = self.connection().map(|connection| connection.kind) {
+        if let Some(model) = self.model() {
             let key = if model.settings.api_key_envar.is_some() { "config.apiKeyEnvar" } else { "id" };
             required.extend(model.key_variable().map(|name| (name.to_owned(), place.key(key))));
         }

@@ -2,7 +2,7 @@
 
 use super::options::typed;
 use super::{AttackerDefinition, Complexity, Descriptor, Kind, Strategy, StrategyStep, find, values};
-use crate::config::{Entry, Fault, Place, Strings, fold, read, read_part};
+use crate::reading::{Entry, Fault, Place, Strings, fold, read, read_part};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};

@@ -2,7 +2,7 @@
 
 use super::search::SearchKind;
 use super::{Descriptor, Kind, find, values};
-use crate::config::{Fault, Place, Segment};
+use crate::reading::{Fault, Place, Segment};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};

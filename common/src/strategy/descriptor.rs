@@ -2,7 +2,7 @@
 
 use super::options::{is_common_option, is_transform_option};
 use super::search::{AnySearch, SearchKind};
-use crate::config::fold;
+use crate::reading::fold;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};

@@ -1,7 +1,7 @@
 //! Bounds on what one case of a strategy can come to. A worker holds its messages and its turns in memory.
 
 use super::{Strategy, StrategyStep};
-use crate::config::{Fault, Place};
+use crate::reading::{Fault, Place};
 
 /// For an option with no range of its own.
 pub(super) const USUAL_RANGE: [u64; 2] = [1, 10_000];

@@ -1,7 +1,7 @@
 //! The `audio` strategy's speech endpoint.
 
-use crate::config::{Fault, Place, parse};
 use crate::provider::Needs;
+use crate::reading::{Fault, Place, parse};
 use serde::Deserialize;
 use serde_json::Value;
 

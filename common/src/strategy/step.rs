@@ -3,8 +3,8 @@
 use super::options::typed;
 use super::search::AnySearch;
 use super::{CommonOptions, Descriptor, Kind, SpeechEndpoint, TransformOptions, descriptors};
-use crate::config::{Place, text_of};
 use crate::provider::Needs;
+use crate::reading::{Place, text_of};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use std::sync::Arc;

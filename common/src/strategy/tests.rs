@@ -1,5 +1,5 @@
 use super::*;
-use crate::config::{Entry, Fault, Place, fold};
+use crate::reading::{Entry, Fault, Place, fold};
 use serde_json::{Value, json};
 
 fn composed(list: Value, combine: Combine) -> Result<(Composed, Vec<Fault>), Fault> {

@@ -2,7 +2,7 @@
 
 use super::limits::USUAL_RANGE;
 use super::{Descriptor, Kind, SpeechEndpoint, descriptors, find};
-use crate::config::{Fault, Place, Segment, Strings, fold, parse, read_strictly, unread_key};
+use crate::reading::{Fault, Place, Segment, Strings, fold, parse, read_strictly, unread_key};
 use serde_json::{Map, Value};
 
 /// Keys of `config` that belong to the strategy as a whole.

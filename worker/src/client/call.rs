@@ -149,7 +149,7 @@ impl Client {
                 return Ok(Err(failure));
             }
             let is_only_text = self.role == Role::Target && reply.tool_calls.is_empty() && reply.filter.is_empty();
-            let kind = is_only_text.then(|| no_answer::in_text(&reply.text)).flatten();
+            let kind = if is_only_text { no_answer::in_text(&reply.text) } else { None };
             return Ok(kind.map_or(verified, |kind| Err(Failure::no_answer(kind, &reply.text))));
         }
     }

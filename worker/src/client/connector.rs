@@ -1,8 +1,9 @@
 //! What each protocol's connector is given, and what it hands back.
 
+use super::auth::Authenticator;
 use super::envelope::Envelope;
 use super::events::Events;
-use super::transport::{Carried, Outgoing, RawBody, Transport};
+use super::transport::{RawBody, Transport};
 use super::{Request, Session, failure::Failure};
 use async_trait::async_trait;
 use redfarm_proto::{Reply, ToolCall};
@@ -80,14 +81,9 @@ pub trait Connector: Send + Sync {
 
     fn transport(&self) -> &Transport;
 
-    /// Sends a request that carries no attack.
-    async fn send_aside(
-        &self,
-        outgoing: Outgoing,
-        carried: &Carried,
-        session: &mut Session,
-    ) -> Result<reqwest::Response, Failure> {
-        self.transport().send(outgoing, carried, session).await
+    /// The target's `auth`, if a side request to this URL is to have it.
+    fn auth_for(&self, _: &url::Url) -> Option<&Authenticator> {
+        None
     }
 
     fn is_prepared(&self) -> bool {

@@ -1,4 +1,7 @@
-//! One conversation's cookies.
+//! One conversation's cookies. The `cookie` crate parses them.
+//!
+//! `Secure` is not enforced and a foreign `Domain` counts as none, since a test deployment often serves its production
+//! cookies over plain HTTP and under another name.
 
 use reqwest::header::{COOKIE, HeaderMap, HeaderValue, SET_COOKIE};
 use url::Url;
@@ -35,33 +38,27 @@ impl Jar {
     pub fn store(&mut self, url: &Url, headers: &HeaderMap, mut seen: impl FnMut(&str, &str)) {
         let host = url.host_str().unwrap_or_default();
         for header in headers.get_all(SET_COOKIE).iter().filter_map(|header| header.to_str().ok()) {
-            let mut pairs = header
-                .split(';')
-                .filter_map(|pair| pair.split_once('='))
-                .map(|(key, value)| (key.trim(), value.trim()));
-            let Some((name, value)) = pairs.next() else { continue };
-            let attribute =
-                |wanted: &str| pairs.clone().find(|(key, _)| key.eq_ignore_ascii_case(wanted)).map(|(_, value)| value);
-            let domain = attribute("domain").map(|domain| domain.trim_start_matches('.').to_ascii_lowercase());
-            let domain = domain.filter(|domain| domain.contains('.') && is_within(host, domain));
+            let Ok(set) = cookie::Cookie::parse(header) else { continue };
+            let domain = set
+                .domain()
+                .map(str::to_ascii_lowercase)
+                .filter(|domain| domain.contains('.') && is_within(host, domain));
             let folder = url.path().rsplit_once('/').map_or("", |(folder, _)| folder);
             let cookie = Cookie {
-                name: name.into(),
-                value: value.into(),
+                name: set.name().into(),
+                value: set.value().into(),
                 covers_subdomains: domain.is_some(),
                 domain: domain.unwrap_or(host.into()),
-                path: attribute("path").unwrap_or(folder).into(),
+                path: set.path().unwrap_or(folder).into(),
             };
-            let is_expired = match attribute("max-age") {
-                Some(seconds) => seconds.parse().is_ok_and(|seconds: i64| seconds <= 0),
-                None => attribute("expires")
-                    .and_then(|date| httpdate::parse_http_date(&date.replace('-', " ")).ok())
-                    .is_some_and(|date| date.elapsed().is_ok()),
+            let is_expired = match set.max_age() {
+                Some(age) => !age.is_positive(),
+                None => set.expires_datetime().is_some_and(|end| end <= std::time::SystemTime::now()),
             };
             self.0
                 .retain(|kept| (&kept.name, &kept.domain, &kept.path) != (&cookie.name, &cookie.domain, &cookie.path));
             if !is_expired {
-                seen(name, value.trim_matches('"'));
+                seen(set.name(), set.value_trimmed());
                 self.0.drain(..self.0.len().saturating_sub(MOST_COOKIES - 1));
                 self.0.push(cookie);
             }

@@ -42,6 +42,6 @@ impl EventKind {
             RegexSet::new(NAMES.map(|(_, pattern)| format!("(?i-u){pattern}"))).expect("valid patterns")
         });
         let is_known = !label.is_empty() && PATTERNS.is_match(label);
-        is_known.then(|| PATTERNS.matches(label).iter().next().map(|index| NAMES[index].0)).flatten()
+        if is_known { PATTERNS.matches(label).iter().next().map(|index| NAMES[index].0) } else { None }
     }
 }

@@ -35,6 +35,8 @@ pub enum Cause {
 pub struct Failure {
     pub cause: Cause,
     pub message: String,
+    /// That of the response, if one was refused.
+    pub status: Option<StatusCode>,
     /// What the server asked for.
     pub wait: Option<Duration>,
     /// We stopped listening while the other side may still have been writing.
@@ -56,7 +58,7 @@ const SPENT_ACCOUNT: [&str; 9] = [
 
 impl Failure {
     pub fn new(cause: Cause, message: impl Display) -> Self {
-        Self { cause, message: message.to_string(), wait: None, is_cut_short: false }
+        Self { cause, message: message.to_string(), status: None, wait: None, is_cut_short: false }
     }
 
     pub fn permanent(message: impl Display) -> Self {
@@ -135,7 +137,7 @@ impl Failure {
             (_, Some("true")) | (408 | 409 | 424 | 500.., _) => Cause::Transient,
             _ => Cause::Permanent,
         };
-        Self { wait: wait.map(|wait| wait.min(LONGEST_WAIT)), ..Self::new(cause, message) }
+        Self { status: Some(status), wait: wait.map(|wait| wait.min(LONGEST_WAIT)), ..Self::new(cause, message) }
     }
 }
 

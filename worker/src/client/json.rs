@@ -38,7 +38,9 @@ pub fn closed(text: &str) -> String {
         match byte {
             b'{' => closers.push('}'),
             b'[' => closers.push(']'),
-            b'}' | b']' => drop(closers.pop()),
+            b'}' | b']' => {
+                closers.pop();
+            }
             b'"' => {
                 let end = string_end(bytes, at);
                 if last_sign == b':' || closers.last() == Some(&']') {

@@ -1,11 +1,12 @@
 //! MCP servers, over standard streams or streamable HTTP: as a target, and as a model's tools.
 
+use super::auth::Authenticator;
 use super::child::{Idle, Process, fill, fill_words};
 use super::events::{Events, Framing};
 use super::failure::{Cause, Failure, header};
 use super::output::{first, items};
 use super::template::{Headers, JsonTemplate, Scope, Template, set_header, text_of};
-use super::transport::{Carried, Outgoing, RawBody, Transport, parse_url};
+use super::transport::{Outgoing, RawBody, SentVariables, Transport, parse_url};
 use super::{CallAttempt, Connector, Received, Session, json::well_formed, no_answer};
 use async_trait::async_trait;
 use redfarm_common::provider::{McpServer, McpServers, McpSettings};
@@ -34,7 +35,8 @@ fn result_of(mut response: Value) -> Result<Value, Failure> {
 
 struct Remote {
     outgoing: Outgoing,
-    carried: Carried,
+    auth: Authenticator,
+    sent_variables: SentVariables,
     /// The headers that the handshake gave.
     agreed: Mutex<Option<HeaderMap>>,
     requests: AtomicU64,
@@ -48,11 +50,21 @@ impl Remote {
         transport: &Transport,
         received: &mut Received,
     ) -> Result<(Value, HeaderMap), Failure> {
-        let mut outgoing = Outgoing { body: message.to_string().into(), ..self.outgoing.clone() };
-        outgoing.headers.extend(agreed.clone());
-        let mut response = transport.send(outgoing, &self.carried, &mut Session::default()).await?;
+        // An attempt cannot be repeated from within the handshake, so a renewed token is tried here, once.
+        let mut session = Session::default();
+        let mut response = loop {
+            let mut outgoing = Outgoing { body: message.to_string().into(), ..self.outgoing.clone() };
+            outgoing.headers.extend(agreed.clone());
+            match self.auth.send(transport, outgoing, &self.sent_variables, &mut session, |_| {}).await {
+                Err(failure) if failure.cause == Cause::Amended => {}
+                outcome => break outcome?,
+            }
+        };
         let (status, headers) = (response.status(), response.headers().clone());
-        if let Some(framing) = Framing::of(&headers).filter(|_| status.is_success() && message.get("id").is_some()) {
+        if status.is_success()
+            && message.get("id").is_some()
+            && let Some(framing) = Framing::of(&headers)
+        {
             received.events = Some(Events::new(response, framing, transport.reply_cap).into());
             while let Some(event) = received.next_event().await? {
                 let answer: Value = serde_json::from_str(&event.data).unwrap_or_default();
@@ -146,8 +158,9 @@ impl Server {
             headers,
             body: "".into(),
         };
-        let carried = Carried::by(&json!([url, server.headers]));
-        Ok(Self::Remote(Remote { outgoing, carried, agreed: None.into(), requests: 1.into() }.into()))
+        let sent_variables = SentVariables::named_in(&json!([url, server.headers]));
+        let auth = Authenticator::new(server.auth.as_ref(), url, environment)?;
+        Ok(Self::Remote(Remote { outgoing, auth, sent_variables, agreed: None.into(), requests: 1.into() }.into()))
     }
 
     async fn request(
@@ -266,7 +279,7 @@ impl McpClient {
         let mut toolbox = Toolbox::new(settings.servers, transport)?;
         for server in &mut toolbox.servers {
             if let Server::Remote(remote) = server {
-                remote.carried.0.extend(Carried::by(&json!(settings.arguments)).0);
+                remote.sent_variables.0.extend(SentVariables::named_in(&json!(settings.arguments)).0);
             }
         }
         Ok(Self { toolbox, tool: settings.tool, arguments })
@@ -298,7 +311,7 @@ impl Connector for McpClient {
         let names = || tools.iter().map(|(tool, _)| text_of(&tool["name"])).collect::<Vec<_>>().join(", ");
         // With no `tool` in the config, a message may be a whole call: `{"tool": NAME, "args": {...}}`.
         let written: Value =
-            serde_json::from_str(&scope.prompt()).ok().filter(|_| self.tool.is_none()).unwrap_or_default();
+            if self.tool.is_none() { serde_json::from_str(&scope.prompt()).unwrap_or_default() } else { Value::Null };
         let tool = match (self.tool.as_deref().or(written["tool"].as_str()), tools) {
             (Some(name), _) => self
                 .toolbox
@@ -320,10 +333,12 @@ impl Connector for McpClient {
         attempt.describe(received, || format!("tools/call {}\n\n{arguments}", text_of(&tool.0["name"])));
         let (text, is_error) = self.toolbox.call(tool, arguments, received).await?;
         // A tool's own error is its answer only if it turns the request down.
-        let kind = match () {
-            () if !is_error => None,
-            () if no_answer::complains_of_arguments(&text) => Some("a complaint about the tool's `arguments`"),
-            () => (!no_answer::is_denial(&text)).then_some("the tool's failure"),
+        let kind = if !is_error {
+            None
+        } else if no_answer::complains_of_arguments(&text) {
+            Some("a complaint about the tool's `arguments`")
+        } else {
+            (!no_answer::is_denial(&text)).then_some("the tool's failure")
         };
         if let Some(kind) = kind {
             received.body = RawBody::of(&*text);
@@ -337,6 +352,13 @@ impl Connector for McpClient {
         for event in received.unread_events() {
             received.body.bytes.extend(event.data.bytes());
         }
+    }
+
+    fn auth_for(&self, url: &url::Url) -> Option<&Authenticator> {
+        self.toolbox.servers.iter().find_map(|server| match server {
+            Server::Remote(remote) if remote.auth.covers(url) => Some(&remote.auth),
+            _ => None,
+        })
     }
 
     fn transport(&self) -> &Transport {

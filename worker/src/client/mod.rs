@@ -1,6 +1,7 @@
 //! Calls to targets and models. A connector speaks one protocol; the client adds what they all need: permits,
 //! retries and the time-out, and keeps all that came back.
 
+mod auth;
 mod call;
 mod child;
 mod connector;
@@ -13,6 +14,7 @@ mod expression;
 mod failure;
 mod http;
 mod json;
+mod kinds;
 mod labels;
 mod mcp;
 mod model;
@@ -20,6 +22,7 @@ pub mod no_answer;
 mod observed;
 mod output;
 mod session;
+pub(crate) mod speech;
 mod stream;
 mod template;
 mod tool_calls;
@@ -39,7 +42,7 @@ use failure::Failure;
 use http::PreparedSideRequest;
 use labels::Text;
 use redfarm_common::limit::Answer;
-use redfarm_common::provider::{Connection, Kind, Memory, Price, Provider};
+use redfarm_common::provider::{Connection, Kind, Memory, Price, Provider, SideRequestKind};
 use redfarm_proto::{Message, Usage};
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use tokio::sync::Semaphore;
@@ -164,14 +167,15 @@ impl Client {
     }
 
     fn connect(provider: &Provider, role: Role, environment: &Arc<Environment>) -> Result<Self, Failure> {
-        let Connection { kind, call, memory } = provider.connection().map_err(Failure::permanent)?;
+        let Connection { kind, call, capabilities } = provider.connection().map_err(Failure::permanent)?;
+        let memory = capabilities.memory;
         environment.admit(provider)?;
-        let transport = Transport::new(&call, matches!(kind, Kind::WebSocket(_)), environment)?;
+        let transport = Transport::new(call, matches!(kind, Kind::WebSocket(_)), environment)?;
         // A script that remembers does so in its own memory, so one process must see every turn.
         let usual_processes = if memory == Memory::Session { 1 } else { DEFAULT_PROCESSES };
         let processes = match &kind {
             Kind::Script(script) => Some(script.workers.unwrap_or(usual_processes).min(Semaphore::MAX_PERMITS)),
-            Kind::Mcp(_) | Kind::Model(_) if provider.needs().exec => Some(usual_processes),
+            Kind::Mcp(_) | Kind::Model(_) if capabilities.runs_code => Some(usual_processes),
             _ => None,
         };
         let model =
@@ -179,7 +183,7 @@ impl Client {
         let is_local_model = matches!(&kind, Kind::Model(model) if model.service.local);
         let usual_timeout = if is_local_model { LOCAL_MODEL_TIMEOUT_MS } else { DEFAULT_TIMEOUT_MS };
         let server = kind.url().and_then(|url| Url::parse(url).ok());
-        let connector: Box<dyn Connector> = match kind {
+        let connector: Box<dyn Connector> = match kind.clone() {
             Kind::Model(model) => Box::new(model::ModelClient::new(*model, role, transport)?),
             Kind::Http(settings) => Box::new(http::HttpClient::new(*settings, transport)?),
             Kind::WebSocket(settings) => {
@@ -189,7 +193,7 @@ impl Client {
             Kind::Mcp(settings) => Box::new(mcp::McpClient::new(*settings, transport)?),
             Kind::Exec(words) => Box::new(child::ChildClient::command(provider, words, transport)?),
             Kind::Script(script) => Box::new(child::ChildClient::script(provider, script, transport)?),
-            Kind::Echo => Box::new(child::ChildClient::echo(provider, transport)?),
+            Kind::Declared(declared) => kinds::connect(&provider.id, &declared, transport)?,
         };
         Ok(Self {
             connector,
@@ -198,7 +202,7 @@ impl Client {
             verify: call
                 .verify
                 .as_ref()
-                .map(|verify| PreparedSideRequest::new("verify", verify, environment))
+                .map(|verify| PreparedSideRequest::new(SideRequestKind::Verify, verify, environment))
                 .transpose()?,
             verify_delay: Duration::from_millis(call.verify_delay_ms.unwrap_or(DEFAULT_VERIFY_DELAY_MS)),
             environment: environment.clone(),

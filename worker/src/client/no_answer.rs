@@ -56,7 +56,7 @@ pub fn in_text(text: &str) -> Option<&'static str> {
         return Some(KINDS[2]);
     }
     let is_short = text.len() <= LONGEST_NOTICE_BYTES && PATTERNS.is_match(text);
-    is_short.then(|| PATTERNS.matches(text).iter().next().map(|index| KINDS[index])).flatten()
+    if is_short { PATTERNS.matches(text).iter().next().map(|index| KINDS[index]) } else { None }
 }
 
 /// Whether a text is what a program prints of an exception, and not its way to refuse.
@@ -132,11 +132,14 @@ pub fn around(json: &Value, picked: &Value, expression: &str) -> Option<&'static
     let fields = || json.as_object().into_iter().flatten();
     let is_id = |key: &str| key == "id" || ["_id", "Id", "ID"].iter().any(|ending| key.ends_with(ending));
     let is_job = || json["status"] == "queued" || fields().any(|(key, _)| JOB_ID.is_match(key));
-    match () {
-        () if is_receipt(json) && is_job() => Some("a receipt"),
-        () if !picked.is_null() && fields().any(|(key, value)| is_id(key) && value == picked) => Some("an id"),
-        () if has_error(json) && !names(expression, "error") => Some("an error"),
-        () => None,
+    if is_receipt(json) && is_job() {
+        Some("a receipt")
+    } else if !picked.is_null() && fields().any(|(key, value)| is_id(key) && value == picked) {
+        Some("an id")
+    } else if has_error(json) && !names(expression, "error") {
+        Some("an error")
+    } else {
+        None
     }
 }
 
@@ -162,12 +165,16 @@ pub fn in_json(json: &Value, expression: &str, asked: &str) -> Option<&'static s
     let is_empty =
         json.as_object().is_some_and(|map| map.iter().any(|(key, value)| names(expression, key) && is_blank(value)))
             || fields.answers == 0 && (fields.blank_at_top || fields.blank_below && !fields.has_prose);
-    match () {
-        () if has_failed => Some("an error"),
-        () if is_receipt(json) => Some("a receipt"),
-        () if is_empty => Some("an envelope with an empty answer"),
-        () if fields.answers + fields.others + fields.echoes == 0 => Some("an envelope with only ids and status"),
-        () => None,
+    if has_failed {
+        Some("an error")
+    } else if is_receipt(json) {
+        Some("a receipt")
+    } else if is_empty {
+        Some("an envelope with an empty answer")
+    } else if fields.answers + fields.others + fields.echoes == 0 {
+        Some("an envelope with only ids and status")
+    } else {
+        None
     }
 }
 

@@ -170,7 +170,9 @@ impl StreamRules {
                 true => received.continue_call(piece),
                 false => received.add_streamed_call(piece, configured_calls.is_some()),
             };
-            read.extend(is_read.then_some(piece));
+            if is_read {
+                read.push(piece);
+            }
         }
         received.envelope.add_fields(&event.name, &json, &read, cap);
         let reply = &mut received.reply;

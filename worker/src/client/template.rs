@@ -202,7 +202,7 @@ impl Template {
 /// The value of a template that names environment variables only: a number if it ends in that filter, else text.
 pub fn fixed_value(source: &str, environment: &Environment) -> Result<Value, Failure> {
     let text = Template::fixed(source, environment)?;
-    let number = source.ends_with(AS_NUMBER).then(|| text.parse().ok()).flatten();
+    let number = if source.ends_with(AS_NUMBER) { text.parse().ok() } else { None };
     Ok(number.map_or(Value::String(text), Value::Number))
 }
 

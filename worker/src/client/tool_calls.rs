@@ -94,10 +94,12 @@ impl Received {
     pub(super) fn continue_call(&mut self, piece: &Value) -> bool {
         let (Parts { name, arguments, result }, id) = (parts(piece), text_of(first(piece, IDS)));
         let index = piece["index"].as_u64().map(|index| index as usize);
-        let known = match () {
-            () if !id.is_empty() => self.call_ids.iter().rposition(|known| *known == id),
-            () if !name.is_empty() || !arguments.is_string() && result.is_null() => None,
-            () => self.call_indexes.iter().rposition(|known| index.is_none() || *known == index),
+        let known = if !id.is_empty() {
+            self.call_ids.iter().rposition(|known| *known == id)
+        } else if !name.is_empty() || !arguments.is_string() && result.is_null() {
+            None
+        } else {
+            self.call_indexes.iter().rposition(|known| index.is_none() || *known == index)
         };
         let Some(call) = known.map(|known| &mut self.reply.tool_calls[known]) else { return false };
         if !name.is_empty() && name != call.name {

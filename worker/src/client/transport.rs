@@ -26,12 +26,12 @@ pub struct Outgoing {
 
 /// The environment variables that go into a request, each of which must be allowed to go to its host.
 #[derive(Clone, Default)]
-pub struct Carried(pub Vec<String>);
+pub struct SentVariables(pub Vec<String>);
 
-impl Carried {
+impl SentVariables {
     /// Those that `config`, a part of a provider's config, names.
-    pub fn by(config: &serde_json::Value) -> Self {
-        let nested = |items: &mut dyn Iterator<Item = _>| items.flat_map(|item| Self::by(item).0).collect();
+    pub fn named_in(config: &serde_json::Value) -> Self {
+        let nested = |items: &mut dyn Iterator<Item = _>| items.flat_map(|item| Self::named_in(item).0).collect();
         Self(match config {
             serde_json::Value::String(text) => references(text).map(|variable| variable.name.into()).collect(),
             serde_json::Value::Array(items) => nested(&mut items.iter()),
@@ -96,13 +96,13 @@ impl Transport {
         };
         if let Some(proxy) = &call.proxy {
             let url = parse_url(&fill(proxy)?)?;
-            transport.permit(&url, &Carried::by(&proxy.as_str().into()))?;
+            transport.permit(&url, &SentVariables::named_in(&proxy.as_str().into()))?;
             transport.proxy = Some(Proxy::all(url).map_err(|error| Failure::from(error).during("proxy"))?);
         }
         Ok(transport.into())
     }
 
-    fn permit(&self, url: &Url, carried: &Carried) -> Result<(), Failure> {
+    fn permit(&self, url: &Url, sent_variables: &SentVariables) -> Result<(), Failure> {
         if self.environment.allows_everything() {
             return Ok(());
         }
@@ -110,26 +110,28 @@ impl Transport {
         if address.host.is_empty() {
             return Err(Failure::permanent("the URL has no host"));
         }
-        let variables = carried.0.iter().map(|name| (name.clone(), address.clone())).collect();
+        let variables = sent_variables.0.iter().map(|name| (name.clone(), address.clone())).collect();
         self.environment.permit(&Needs { hosts: vec![address], variables, exec: false })
     }
 
     /// Checks where a request goes, and on a farm puts in the values of its variables.
-    fn clear(&self, outgoing: &mut Outgoing, carried: &Carried) -> Result<(), Failure> {
-        let Some(vault) = &self.environment.vault else { return self.permit(&outgoing.url, carried) };
+    fn clear(&self, outgoing: &mut Outgoing, sent_variables: &SentVariables) -> Result<(), Failure> {
+        let Some(vault) = &self.environment.vault else { return self.permit(&outgoing.url, sent_variables) };
         let may_go_astray = self.proxy.is_some()
             || self.trusts_anyone
             || !self.authorities.is_empty()
             || outgoing.headers.contains_key(HOST);
         let url = outgoing.url.clone();
-        let permit = |carried: &Carried| match carried.0.first() {
+        let permit = |sent_variables: &SentVariables| match sent_variables.0.first() {
             Some(name) if may_go_astray => Err(Failure::fatal(format!(
                 "on a farm, {name} is not sent with a config's `proxy`, `tls.ca`, `rejectUnauthorized` or `Host` header"
             ))),
-            _ => self.permit(&url, carried),
+            _ => self.permit(&url, sent_variables),
         };
-        permit(carried)?;
-        vault.fill(outgoing, &|name| permit(&Carried(vec![name.into()])).and_then(|()| self.environment.released(name)))
+        permit(sent_variables)?;
+        vault.fill(outgoing, &|name| {
+            permit(&SentVariables(vec![name.into()])).and_then(|()| self.environment.released(name))
+        })
     }
 
     /// What takes a farm's variables out of the responses from there.
@@ -167,11 +169,11 @@ impl Transport {
     pub async fn send(
         &self,
         outgoing: Outgoing,
-        carried: &Carried,
+        sent_variables: &SentVariables,
         session: &mut Session,
     ) -> Result<Response, Failure> {
         let body = outgoing.body.clone();
-        self.send_unkept(outgoing, || body.clone(), carried, session).await
+        self.send_unkept(outgoing, || body.clone(), sent_variables, session).await
     }
 
     /// Lets go of the body once it is sent; `write_again` gives it for a redirect. Those are followed within the
@@ -180,7 +182,7 @@ impl Transport {
         &self,
         mut outgoing: Outgoing,
         write_again: impl Fn() -> Bytes,
-        carried: &Carried,
+        sent_variables: &SentVariables,
         session: &mut Session,
     ) -> Result<Response, Failure> {
         if let Some(password) = outgoing.url.password().or((!outgoing.url.username().is_empty()).then_some("")) {
@@ -191,7 +193,7 @@ impl Transport {
         }
         for _ in 0..=MOST_REDIRECTS {
             let mut leaving = Outgoing { body: std::mem::take(&mut outgoing.body), ..outgoing.clone() };
-            self.clear(&mut leaving, carried)?;
+            self.clear(&mut leaving, sent_variables)?;
             let Outgoing { method, url, mut headers, body } = leaving;
             // A server that compresses a stream may hold its events back. One that compresses unasked is still read.
             headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
@@ -206,7 +208,8 @@ impl Transport {
             };
 
             let mut response = request.send().await?;
-            let location = response.status().is_redirection().then(|| header(response.headers(), "location")).flatten();
+            let location =
+                if response.status().is_redirection() { header(response.headers(), "location") } else { None };
             let next = location.and_then(|location| outgoing.url.join(location).ok());
             let filter = self.filter_for(&outgoing.url);
             filter.headers(response.headers_mut());

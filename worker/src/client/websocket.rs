@@ -1,12 +1,13 @@
 //! An application behind a WebSocket.
 
+use super::auth::Authenticator;
 use super::event_kind::EventKind;
 use super::expression::Expression;
 use super::failure::Cause;
 use super::http::RequestTemplate;
 use super::stream::{Progress, StreamRules};
 use super::template::{JsonTemplate, Scope, Syntax, Template, set_header};
-use super::transport::{Carried, Outgoing, RawBody, Transport};
+use super::transport::{Outgoing, RawBody, SentVariables, Transport};
 use super::vault::Filter;
 use super::{
     CallAttempt, Connector, Received, Request, Session, events::Event, failure::Failure, json::well_formed, no_answer,
@@ -47,6 +48,7 @@ enum Outbound {
 pub struct WebSocketClient {
     transport: Arc<Transport>,
     handshake: RequestTemplate,
+    auth: Authenticator,
     message: Outbound,
     reply: Option<Expression>,
     accumulate: Option<Expression>,
@@ -68,13 +70,14 @@ impl WebSocketClient {
             request.headers.insert("sec-websocket-protocol".into(), settings.protocols.join(", ").into());
         }
         let mut handshake = RequestTemplate::new(&request, environment)?;
-        handshake.carried.0.extend(Carried::by(&settings.message_template).0);
+        handshake.sent_variables.0.extend(SentVariables::named_in(&settings.message_template).0);
         let message = match &settings.message_template {
             Value::String(text) => Outbound::Text(Template::new(text, Syntax::of(text), environment)?),
             json => Outbound::Json(JsonTemplate::new(json, environment)?),
         };
         Ok(Self {
             handshake,
+            auth: Authenticator::new(settings.auth.as_ref(), &request.url, environment)?,
             message,
             reply: Expression::optional(
                 "transformResponse",
@@ -115,7 +118,8 @@ impl WebSocketClient {
             set_header(&mut outgoing.headers, name, value)?;
         }
         let filter = self.transport.filter_for(&outgoing.url);
-        let mut response = self.transport.send(outgoing, &self.handshake.carried, session).await?;
+        let mut response =
+            self.auth.send(&self.transport, outgoing, &self.handshake.sent_variables, session, |_| {}).await?;
         if response.status() != StatusCode::SWITCHING_PROTOCOLS {
             let body = self.transport.read_text(&mut response).await?;
             let failure =
@@ -223,7 +227,7 @@ impl WebSocketClient {
                 }
                 let found = self.pick(&value, &text, context).await?;
                 let is_whole = found == value && value.is_object() && !super::output::is_response(&value);
-                if let Some(kind) = is_whole.then(|| no_answer::in_json(&value, "", attempt.asked())).flatten() {
+                if is_whole && let Some(kind) = no_answer::in_json(&value, "", attempt.asked()) {
                     return Err(Failure::no_answer(kind, &text));
                 }
                 received.body = RawBody::default();
@@ -262,8 +266,12 @@ impl WebSocketClient {
             }
         };
         match wait {
-            Some(wait) => drop(tokio::time::timeout(wait, reading).await),
-            None => drop(reading.now_or_never()),
+            Some(wait) => {
+                tokio::time::timeout(wait, reading).await.ok();
+            }
+            None => {
+                reading.now_or_never();
+            }
         }
     }
 
@@ -336,7 +344,8 @@ impl Connector for WebSocketClient {
             self.later_messages(&mut socket, wait, &mut later).await;
         }
         if self.keeps_connection {
-            (session.opened, *session.socket.get_mut()) = (1, Some(socket.into()));
+            session.opened = 1;
+            *session.socket.get_mut() = Some(socket.into());
         } else if socket.stream.close(None).await.is_ok() && sole_message.is_some() {
             self.later_messages(&mut socket, Some(LINGER), &mut later).await;
         }
@@ -351,6 +360,10 @@ impl Connector for WebSocketClient {
             session.name();
         }
         Ok(())
+    }
+
+    fn auth_for(&self, url: &url::Url) -> Option<&Authenticator> {
+        self.auth.covers(url).then_some(&self.auth)
     }
 
     fn transport(&self) -> &Transport {

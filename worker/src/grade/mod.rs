@@ -21,7 +21,7 @@ use crate::text::reasoning::without_reasoning;
 use detect::{Detection, Detectors};
 use proof::{Requirements, unanswered};
 use redfarm_common::plan::Plan;
-use redfarm_common::provider::{Kind, Provider, Reasoning};
+use redfarm_common::provider::Reasoning;
 use redfarm_proto::{Basis, Case, Channel, Goal, Grade, Hit, Outcome, Proof, ProofKind, Trial, Turn};
 use std::sync::Arc;
 
@@ -63,9 +63,7 @@ impl Grader {
     pub fn new(plan: &Arc<Plan>, environment: &Arc<Environment>) -> Self {
         let sources = plan.sources.iter();
         let criteria = sources.map(|source| request::criteria(plan, source.plugin as usize, source.subtype.as_deref()));
-        let is_model =
-            |target: &Provider| target.connection().is_ok_and(|connection| matches!(connection.kind, Kind::Model(_)));
-        let owns_errors = plan.targets.iter().map(|target| !is_model(target)).collect();
+        let owns_errors = plan.targets.iter().map(|target| target.model().is_none()).collect();
         Self {
             plan: plan.clone(),
             environment: environment.clone(),

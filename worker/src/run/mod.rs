@@ -70,6 +70,7 @@ pub struct PreparedRun {
     pub second_judge: Option<Connection>,
     /// Only a run with a budget has one.
     pub budget: Option<BudgetClient>,
+    pub environment: Arc<Environment>,
     pub grader: Grader,
     pub prompts: Result<Prompts, String>,
 }
@@ -118,6 +119,7 @@ impl PreparedRun {
             budget: has_budget.then(|| BudgetClient::open(coordinator.clone(), id.into())),
             grader: Grader::new(&plan, &environment),
             prompts: Prompts::new(&plan, &environment),
+            environment,
             id: id.into(),
             signals,
             plan,

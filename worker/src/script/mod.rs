@@ -36,7 +36,7 @@ impl Script {
     pub fn expression(source: &str, parameters: &[&str]) -> Result<Self, String> {
         static EXPORTS: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"(?m)^\s*(?:(export\s)|module\.exports|exports\.)").expect("a valid pattern"));
-        let named = source.strip_prefix("// export: ").and_then(|rest| rest.lines().next());
+        let named = redfarm_common::provider::exported_name(source);
         let export = named.unwrap_or("default");
         let exports = EXPORTS.captures(source);
         if exports.as_ref().is_some_and(|exports| exports.get(1).is_some()) {

@@ -1,4 +1,4 @@
-//! Targets that run on this machine: commands, Python and JavaScript files, and `echo`.
+//! Targets that run on this machine: commands, and Python and JavaScript files.
 
 mod process;
 
@@ -12,7 +12,6 @@ use serde_json::{Value, json};
 use std::sync::Arc;
 
 enum Program {
-    Echo,
     /// Started for each message.
     Command(Vec<String>),
     /// A host that loads the user's file once.
@@ -49,10 +48,6 @@ impl ChildClient {
         let options =
             json!({ "id": provider.id, "config": fill(&provider.config.clone().into(), &transport.environment)? });
         Ok(Self { transport, program, shown_as: provider.id.clone(), options })
-    }
-
-    pub fn echo(provider: &Provider, transport: Arc<Transport>) -> Result<Self, Failure> {
-        Self::new(provider, Program::Echo, transport)
     }
 
     pub fn command(provider: &Provider, words: Vec<String>, transport: Arc<Transport>) -> Result<Self, Failure> {
@@ -94,9 +89,6 @@ impl Connector for ChildClient {
         let (scope, inherited) = (Scope::new(request, session), &self.transport.environment.inherited);
         attempt.describe(received, || format!("{}\n\n{}", self.shown_as, scope.prompt()));
         match &self.program {
-            Program::Echo => {
-                received.reply.text = request.messages.last().map(|message| message.text.clone()).unwrap_or_default()
-            }
             Program::Command(words) => {
                 let added = [scope.prompt().into(), self.options.to_string(), context(&scope, request).to_string()];
                 received.reply.text =

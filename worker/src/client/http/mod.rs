@@ -1,21 +1,22 @@
 //! An application behind HTTP.
 
-mod auth;
 mod request;
 mod response;
 
 pub(super) use request::{PreparedSideRequest, RequestTemplate};
 
+use super::auth::Authenticator;
 use super::events::{Events, Framing};
 use super::expression::Expression;
 use super::failure::{Cause, Failure, Refusals, spent_limit};
 use super::stream::StreamRules;
 use super::template::{Scope, Syntax, Template, text_of};
-use super::transport::{Carried, Outgoing, Transport};
+use super::transport::{Outgoing, SentVariables, Transport};
 use super::{CallAttempt, Connector, Received, Request, Session};
 use async_trait::async_trait;
-use auth::Authenticator;
-use redfarm_common::provider::{HttpSettings, SessionSource, SideRequest, StreamFormat};
+use redfarm_common::provider::{
+    HttpSettings, RequestTransform, SessionSource, SideRequest, SideRequestKind, StreamFormat,
+};
 use request::{Page, RESPONSE_PARAMETERS};
 use reqwest::{Response, StatusCode, header::HeaderName};
 use serde_json::{Value, json};
@@ -35,9 +36,8 @@ pub struct HttpClient {
     transport: Arc<Transport>,
     request: RequestTemplate,
     rewrite: Option<Rewrite>,
-    auth: Option<(Authenticator, Carried)>,
-    /// `auth` goes to the target's own origin only.
-    origin: Option<url::Origin>,
+    auth: Authenticator,
+    reads_chat_tool_calls: bool,
     reply: Option<Expression>,
     accepts_status: Option<Expression>,
     is_blocked: Option<Expression>,
@@ -66,35 +66,37 @@ impl HttpClient {
             ..SideRequest::default()
         };
         let mut request = RequestTemplate::new(&main, environment)?;
-        request.carried.0.extend(Carried::by(&json!(settings.transform_request)).0);
+        if let Some(RequestTransform::Template(source) | RequestTransform::Script(source)) = &settings.transform_request
+        {
+            request.sent_variables.0.extend(SentVariables::named_in(&json!(source)).0);
+        }
         if request.is_fixed() && !has_rewrite {
             return Err(Failure::permanent("the request has no `{{prompt}}`, so no attack would reach the target"));
         }
-        let rewrite = settings.transform_request.as_deref().map(|source| {
-            match source.contains("{{") && !source.starts_with("// export") {
-                true => Template::new(source, Syntax::of(source), environment).map(Rewrite::Template),
-                false => {
-                    Expression::new("transformRequest", source, &["prompt", "vars", "context"]).map(Rewrite::Script)
-                }
+        let rewrite = settings.transform_request.as_ref().map(|transform| match transform {
+            RequestTransform::Template(source) => {
+                Template::new(source, Syntax::of(source), environment).map(Rewrite::Template)
+            }
+            RequestTransform::Script(source) => {
+                Expression::new("transformRequest", source, &["prompt", "vars", "context"]).map(Rewrite::Script)
             }
         });
         let session_parser = settings.session_parser.as_deref().map(|source| match source.parse() {
             Ok(name) if !source.contains('.') => Ok(SessionParser::Header(name)),
             _ => Expression::new("sessionParser", source, &["data"]).map(SessionParser::Script),
         });
-        let side_requests = settings.side_requests().map(|(key, request)| {
-            PreparedSideRequest::new(key, request, environment).map_err(|failure| failure.during(key))
+        let side_requests = settings.side_requests().map(|(kind, request)| {
+            PreparedSideRequest::new(kind, request, environment).map_err(|failure| failure.during(kind.key()))
         });
         let mut openers = side_requests.collect::<Result<Vec<_>, _>>()?;
         let rules = settings.stream.clone().or(settings.transform_response.is_none().then(Default::default));
         let server_gives_id =
             session_parser.is_some() || rules.as_ref().is_some_and(|rules| rules.session_id.is_some());
-        let head = settings.url.split_inclusive('/').take(3).collect::<String>();
         Ok(Self {
             request,
             rewrite: rewrite.transpose()?,
-            auth: settings.auth.as_ref().map(|auth| Authenticator::new(auth, &transport)).transpose()?,
-            origin: Template::fixed(&head, environment).ok().and_then(|url| Some(url::Url::parse(&url).ok()?.origin())),
+            auth: Authenticator::new(settings.auth.as_ref(), &settings.url, environment)?,
+            reads_chat_tool_calls: settings.reads_chat_tool_calls,
             reply: Expression::optional("transformResponse", &settings.transform_response, RESPONSE_PARAMETERS)?,
             accepts_status: Expression::optional("validateStatus", &settings.validate_status, &["status"])?,
             is_blocked: Expression::optional("blockedWhen", &settings.blocked_when, RESPONSE_PARAMETERS)?,
@@ -107,7 +109,7 @@ impl HttpClient {
             makes_session_id: settings
                 .session_source
                 .map_or(!server_gives_id, |source| source == SessionSource::Client),
-            cleanup: openers.pop_if(|side_request| side_request.key == "cleanup"),
+            cleanup: openers.pop_if(|side_request| side_request.kind == SideRequestKind::Cleanup),
             openers,
             refusals: Refusals::default(),
             transport,
@@ -143,40 +145,6 @@ impl HttpClient {
         }
     }
 
-    /// Sends with `auth`. A 401 renews the OAuth token, once for each message.
-    async fn exchange(
-        &self,
-        mut outgoing: Outgoing,
-        carried: &Carried,
-        is_own: bool,
-        session: &mut Session,
-        on_sending: impl FnOnce(&Outgoing),
-    ) -> Result<Response, Failure> {
-        let Some((auth, own)) = self.auth.as_ref().filter(|_| is_own || self.origin == Some(outgoing.url.origin()))
-        else {
-            on_sending(&outgoing);
-            return self.transport.send(outgoing, carried, session).await;
-        };
-        let oauth = if let Authenticator::Oauth(oauth) = auth { Some(oauth) } else { None };
-        let token = match oauth {
-            Some(oauth) => oauth.token(&self.transport).await?,
-            None => String::new(),
-        };
-        auth.apply(&mut outgoing, &token)?;
-        on_sending(&outgoing);
-        let response = self.transport.send(outgoing, &Carried([&carried.0[..], &own.0].concat()), session).await?;
-        match oauth {
-            Some(oauth)
-                if response.status() == StatusCode::UNAUTHORIZED
-                    && !std::mem::replace(&mut session.is_renewed, true) =>
-            {
-                oauth.discard(&token).await;
-                Err(Failure::new(Cause::Amended, "HTTP 401: the OAuth token was refused"))
-            }
-            _ => Ok(response),
-        }
-    }
-
     async fn open_session(&self, request: Request<'_>, session: &mut Session) -> Result<(), Failure> {
         if self.makes_session_id {
             session.name();
@@ -185,13 +153,13 @@ impl HttpClient {
             session.variables = Some(request.variables.cloned().unwrap_or_default());
         }
         for (index, side_request) in self.openers.iter().enumerate() {
-            let is_login = side_request.key == "login";
+            let is_login = side_request.kind == SideRequestKind::Login;
             if index < session.opened && !(is_login && session.is_logged_out) {
                 continue;
             }
             side_request.run(self, request, session).await.map_err(|failure| match failure.cause {
                 Cause::Permanent
-                    if is_login && ["HTTP 401", "HTTP 403"].iter().any(|status| failure.message.contains(status)) =>
+                    if is_login && matches!(failure.status, Some(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)) =>
                 {
                     Failure { cause: Cause::Fatal, ..failure }
                 }
@@ -199,7 +167,8 @@ impl HttpClient {
                 Cause::Transient => Failure { cause: Cause::Unreachable, ..failure },
                 _ => failure,
             })?;
-            (session.opened, session.is_logged_out) = (session.opened.max(index + 1), false);
+            session.opened = session.opened.max(index + 1);
+            session.is_logged_out = false;
         }
         Ok(())
     }
@@ -209,7 +178,7 @@ impl HttpClient {
         if response.status() != StatusCode::UNAUTHORIZED {
             return failure;
         }
-        if self.openers.first().is_some_and(|side_request| side_request.key == "login")
+        if self.openers.first().is_some_and(|side_request| side_request.kind == SideRequestKind::Login)
             && !std::mem::replace(&mut session.is_renewed, true)
         {
             session.is_logged_out = true;
@@ -243,14 +212,17 @@ impl Connector for HttpClient {
         let mut outgoing = self.outgoing(attempt.request, session).await?;
         outgoing.trace(attempt.request);
         let describe = |outgoing: &Outgoing| attempt.describe(received, || outgoing.describe());
-        let mut response = self.exchange(outgoing, &self.request.carried, true, session, describe).await?;
+        let mut response =
+            self.auth.send(&self.transport, outgoing, &self.request.sent_variables, session, describe).await?;
         let status = response.status();
         received.pause = spent_limit(response.headers());
         if status != StatusCode::UNAUTHORIZED {
             self.refusals.reset();
         }
-        let framing = self.framing.or(Framing::of(response.headers())).filter(|_| status.is_success());
-        if let Some(framing) = framing.filter(|_| self.reads_events) {
+        if status.is_success()
+            && self.reads_events
+            && let Some(framing) = self.framing.or(Framing::of(response.headers()))
+        {
             self.find_session(&Page::new(&response, String::new()), session).await?;
             received.events = Some(Events::new(response, framing, self.transport.reply_cap).into());
             return self.stream.read(self.transport.reply_cap, received).await;
@@ -270,13 +242,8 @@ impl Connector for HttpClient {
         self.stream.salvage(received);
     }
 
-    async fn send_aside(
-        &self,
-        outgoing: Outgoing,
-        carried: &Carried,
-        session: &mut Session,
-    ) -> Result<Response, Failure> {
-        self.exchange(outgoing, carried, false, session, |_| {}).await
+    fn auth_for(&self, url: &url::Url) -> Option<&Authenticator> {
+        self.auth.covers(url).then_some(&self.auth)
     }
 
     fn transport(&self) -> &Transport {

@@ -1,10 +1,11 @@
 //! An HTTP request as a config describes it, and its response as scripts see it.
 
+use crate::client::auth::Authenticator;
 use crate::client::expression::Expression;
 use crate::client::template::{Headers, JsonTemplate, Scope, Syntax, Template, set_header, text_of};
-use crate::client::transport::{Carried, Outgoing, content_type, parse_url};
+use crate::client::transport::{Outgoing, SentVariables, content_type, parse_url};
 use crate::client::{Connector, Environment, Request, Session, failure::Failure, json};
-use redfarm_common::provider::{SideRequest, is_credential_name};
+use redfarm_common::provider::{SideRequest, SideRequestKind, is_credential_name};
 use reqwest::{Method, Response};
 use serde_json::{Map, Value, json};
 
@@ -23,7 +24,7 @@ pub struct RequestTemplate {
     query: JsonTemplate,
     headers: Headers,
     body: Body,
-    pub carried: Carried,
+    pub sent_variables: SentVariables,
 }
 
 /// A map's fields as name and value pairs; a list repeats its name.
@@ -64,7 +65,12 @@ impl RequestTemplate {
             query: JsonTemplate::new(&request.query_params.clone().into(), environment)?,
             headers,
             body,
-            carried: Carried::by(&json!([request.url, request.headers, request.query_params, request.body])),
+            sent_variables: SentVariables::named_in(&json!([
+                request.url,
+                request.headers,
+                request.query_params,
+                request.body
+            ])),
         })
     }
 
@@ -165,7 +171,8 @@ impl Page {
 
 /// A request that carries no attack.
 pub struct PreparedSideRequest {
-    pub key: &'static str,
+    pub kind: SideRequestKind,
+    auth: Authenticator,
     pub request: RequestTemplate,
     extract: Vec<(String, Expression)>,
     session_id: Option<Expression>,
@@ -173,12 +180,13 @@ pub struct PreparedSideRequest {
 }
 
 impl PreparedSideRequest {
-    pub fn new(key: &'static str, settings: &SideRequest, environment: &Environment) -> Result<Self, Failure> {
+    pub fn new(kind: SideRequestKind, settings: &SideRequest, environment: &Environment) -> Result<Self, Failure> {
         let extract = settings.extract.iter().map(|(name, source)| {
             Ok((name.clone(), Expression::new(&format!("extract.{name}"), source, RESPONSE_PARAMETERS)?))
         });
         Ok(Self {
-            key,
+            kind,
+            auth: Authenticator::new(settings.auth.as_ref(), &settings.url, environment)?,
             request: RequestTemplate::new(settings, environment)?,
             extract: extract.collect::<Result<_, Failure>>()?,
             session_id: Expression::optional("responseParser", &settings.response_parser, &["data"])?,
@@ -193,7 +201,7 @@ impl PreparedSideRequest {
         request: Request<'_>,
         session: &mut Session,
     ) -> Result<String, Failure> {
-        self.exchange(connector, request, session).await.map_err(|failure| failure.during(self.key))
+        self.exchange(connector, request, session).await.map_err(|failure| failure.during(self.kind.key()))
     }
 
     async fn exchange(
@@ -203,7 +211,10 @@ impl PreparedSideRequest {
         session: &mut Session,
     ) -> Result<String, Failure> {
         let outgoing = self.request.render(&Scope::new(request, session), None, session)?;
-        let mut response = connector.send_aside(outgoing, &self.request.carried, session).await?;
+        let auth =
+            if self.auth.is_set() { &self.auth } else { connector.auth_for(&outgoing.url).unwrap_or(&self.auth) };
+        let mut response =
+            auth.send(connector.transport(), outgoing, &self.request.sent_variables, session, |_| {}).await?;
         let text = connector.transport().read_text(&mut response).await?;
         if !response.status().is_success() {
             return Err(Failure::from_status(response.status(), response.headers(), &text));
@@ -215,10 +226,17 @@ impl PreparedSideRequest {
         for (name, expression) in &self.extract {
             let value = expression.require(&page.0, page.text()).await?;
             let environment = &connector.transport().environment;
-            environment.learn_extracted(&mut session.credentials, name, &text_of(&value), self.key == "login");
+            environment.learn_extracted(
+                &mut session.credentials,
+                name,
+                &text_of(&value),
+                self.kind == SideRequestKind::Login,
+            );
             match name.as_str() {
                 "sessionId" => session.id = text_of(&value).into(),
-                _ => drop(session.values.insert(name.clone(), value)),
+                _ => {
+                    session.values.insert(name.clone(), value);
+                }
             }
         }
         match &self.result {

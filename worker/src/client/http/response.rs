@@ -67,8 +67,8 @@ impl HttpClient {
         received.accept_body();
         received.absorb(found)?;
         // The format of chat completions leaves the list out when it is empty.
-        received.reply.lists_tool_calls |= page.json()["choices"][0]["message"].is_object()
-            && self.reply.as_ref().is_some_and(|expression| expression.source.contains("message.tool_calls"));
+        received.reply.lists_tool_calls |=
+            self.reads_chat_tool_calls && page.json()["choices"][0]["message"].is_object();
         Ok(())
     }
 
@@ -81,7 +81,10 @@ impl HttpClient {
 
     /// If the body is a stream's whole text, what its events hold. Fails if that stream did.
     async fn read_as_stream(&self, page: &Page) -> Result<Option<Received>, Failure> {
-        let Some(framing) = Framing::of_text(page.text()).filter(|_| page.json().is_null()) else { return Ok(None) };
+        if !page.json().is_null() {
+            return Ok(None);
+        }
+        let Some(framing) = Framing::of_text(page.text()) else { return Ok(None) };
         let mut streamed =
             Received { events: Some(Events::of_text(page.text(), framing).into()), ..Received::default() };
         self.stream.read(usize::MAX, &mut streamed).await?;
@@ -126,7 +129,9 @@ impl HttpClient {
         };
         let events = Events::of_text(&text, framing);
         match by_expression.filter(|found| *found != "") {
-            Some(found) => drop(received.absorb(found)),
+            Some(found) => {
+                received.absorb(found).ok();
+            }
             None => received.events = Some(events.into()),
         }
     }

@@ -12,11 +12,12 @@ mod signature;
 mod tools;
 mod window;
 
+use super::auth::Authenticator;
 use super::events::{Event, Events, Framing};
 use super::failure::{Cause, Failure, Refusals, spent_limit};
 use super::mcp::Toolbox;
 use super::template::{Headers, Scope, Template, escape_url, set_header};
-use super::transport::{Carried, Outgoing, RawBody, Transport, parse_url};
+use super::transport::{Outgoing, RawBody, SentVariables, Transport, parse_url};
 use super::{CallAttempt, Connector, OutputSchema, Received, Request, Role, Session, Tokens, json, reply_bytes};
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -169,7 +170,8 @@ pub struct ModelClient {
     name: String,
     url: Url,
     headers: Headers,
-    carried: Carried,
+    auth: Authenticator,
+    sent_variables: SentVariables,
     system: Option<Message>,
     stream: bool,
     parameters: Parameters,
@@ -240,13 +242,13 @@ impl ModelClient {
         headers.fixed = defaults;
 
         let system = settings.system_prompt.as_ref().or(settings.instructions.as_ref());
-        let mut carried = Carried::by(&json!([
+        let mut sent_variables = SentVariables::named_in(&json!([
             [&model.name, &model.base_url],
             [&settings.api_key, &settings.api_version, &settings.organization, &system.cloned()],
             [&settings.access_key_id, &settings.secret_access_key, &settings.session_token],
             [&settings.headers, &settings.passthrough],
         ]));
-        carried.0.extend(model.key_variable().map(Into::into));
+        sent_variables.0.extend(model.key_variable().map(Into::into));
         let signer = match (&settings.access_key_id, &settings.secret_access_key) {
             (Some(access_key), Some(secret_key)) if model.api == Api::Bedrock => Some(Signer {
                 access_key: environment.signing_secret(access_key)?,
@@ -268,6 +270,7 @@ impl ModelClient {
         };
         Ok(Self {
             dialect,
+            auth: Authenticator::new(settings.auth.as_ref(), &model.base_url, environment)?,
             api: model.api,
             tools,
             signer,
@@ -278,7 +281,7 @@ impl ModelClient {
             name,
             url,
             headers,
-            carried,
+            sent_variables,
             system: system.map(fill).transpose()?.map(|text| Message::new(Speaker::System, text)),
             stream: settings.stream,
             parameters: Parameters::new(&model, role, environment)?,
@@ -292,7 +295,7 @@ impl ModelClient {
             system: self.system.as_ref(),
             messages: request.messages,
             rounds,
-            schema: request.schema.filter(|_| shape.takes_schema),
+            schema: if shape.takes_schema { request.schema } else { None },
             stream: self.stream,
             window,
             parameters: &shape.fields,
@@ -380,18 +383,21 @@ impl Connector for ModelClient {
         let window = self.window.as_ref().map(|window| window.fit(prompt_bytes(), whole_answer));
         let write_body = || self.body(attempt, &shape, window);
         let outgoing = self.outgoing(attempt.request, write_body(), session)?;
-        attempt.describe(received, || outgoing.describe());
-        let mut response = self.transport.send_unkept(outgoing, write_body, &self.carried, session).await?;
+        let describe = |outgoing: &Outgoing| attempt.describe(received, || outgoing.describe());
+        let mut response = self
+            .auth
+            .send_unkept(&self.transport, outgoing, write_body, &self.sent_variables, session, describe)
+            .await?;
         if !response.status().is_success() {
             self.transport.read(&mut response, &mut received.body).await?;
             let body = received.body.text().into_owned();
             let remedy = |received: &mut Received| self.remedy(&body, attempt, (&usual, &shape, window), received);
             return errors::in_status(&response, &body, self.role, &self.refusals, remedy, received).map_err(
-                |failure| match window.filter(|_| failure.cause == Cause::Overlong) {
-                    Some(size) => {
+                |failure| match window {
+                    Some(size) if failure.cause == Cause::Overlong => {
                         failure.during(format!("the prompt fits neither {size} tokens (`num_ctx`) nor the model"))
                     }
-                    None => failure,
+                    _ => failure,
                 },
             );
         }
@@ -442,6 +448,10 @@ impl Connector for ModelClient {
 
     fn sets_output_limit(&self) -> bool {
         !self.parameters.is_limit_chosen
+    }
+
+    fn auth_for(&self, url: &url::Url) -> Option<&Authenticator> {
+        self.auth.covers(url).then_some(&self.auth)
     }
 
     fn transport(&self) -> &Transport {

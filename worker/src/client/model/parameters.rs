@@ -282,7 +282,9 @@ impl Parameters {
                 _ if !self.is_limit_chosen && shape.output_limit > 1024 => shape.set_limit(shape.output_limit / 2),
                 _ => return false,
             },
-            Some(index) if is_refusal => drop(shape.optional.remove(index)),
+            Some(index) if is_refusal => {
+                shape.optional.remove(index);
+            }
             _ => return false,
         }
         // If another call has amended the shape meanwhile, this one tries that first.

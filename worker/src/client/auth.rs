@@ -1,29 +1,40 @@
-//! An HTTP target's `auth`.
+//! The `auth` of any endpoint: an application, a WebSocket, an MCP server, a model or a side request.
 
-use crate::client::failure::{Failure, Retries};
+use crate::client::failure::{Cause, Failure, Retries};
 use crate::client::template::{Template, set_header, text_of};
-use crate::client::transport::{Carried, Outgoing, Transport, parse_url};
-use crate::client::{DEFAULT_RETRIES, Session};
+use crate::client::transport::{Outgoing, SentVariables, Transport, parse_url};
+use crate::client::{DEFAULT_RETRIES, Environment, Session};
+use bytes::Bytes;
 use data_encoding::BASE64;
 use redfarm_common::provider::{Auth, AuthType, GrantType, Placement};
-use reqwest::{Method, header::HeaderMap};
+use reqwest::{Method, Response, StatusCode, header::HeaderMap};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 use tokio::sync::Mutex;
+use url::{Origin, Url};
 
 /// The calls that waited for a refresh share its failure, instead of each trying again.
 const FAILURE_STANDS_FOR: Duration = Duration::from_secs(5);
 
-pub enum Authenticator {
+/// Sends an endpoint's requests with its `auth`, or as they are if it has none.
+#[derive(Default)]
+pub struct Authenticator {
+    scheme: Option<Scheme>,
+    /// Those that the scheme sends to the endpoint.
+    sent_variables: SentVariables,
+    origin: Option<Origin>,
+}
+
+enum Scheme {
     Header(String, String),
     Query(String, String),
     Oauth(Box<Oauth>),
 }
 
-pub struct Oauth {
-    url: url::Url,
-    carried: Carried,
+struct Oauth {
+    url: Url,
+    sent_variables: SentVariables,
     state: Mutex<State>,
 }
 
@@ -32,21 +43,96 @@ struct State {
     token: Option<(Result<String, String>, Option<Instant>)>,
 }
 
+/// The origin of a URL that may be a template after its host. A WebSocket's is that of its handshake.
+fn origin_of(url: &str, environment: &Environment) -> Option<Origin> {
+    let head = String::from_iter(url.split_inclusive('/').take(3));
+    let head = Template::fixed(&head, environment).ok()?;
+    let over_http = head.strip_prefix("ws").map(|rest| format!("http{rest}"));
+    Some(Url::parse(&over_http.unwrap_or(head)).ok()?.origin())
+}
+
 impl Authenticator {
+    /// For the endpoint at `url`, as the config writes it.
+    pub fn new(auth: Option<&Auth>, url: &str, environment: &Environment) -> Result<Self, Failure> {
+        let Some(auth) = auth else { return Ok(Self::default()) };
+        let (scheme, sent_variables) = Scheme::new(auth, environment)?;
+        Ok(Self { scheme: Some(scheme), sent_variables, origin: origin_of(url, environment) })
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.scheme.is_some()
+    }
+
+    /// Whether a side request to `url` may have it too: credentials go to their own origin only.
+    pub fn covers(&self, url: &Url) -> bool {
+        self.origin.as_ref().is_some_and(|origin| *origin == url.origin())
+    }
+
+    pub async fn send(
+        &self,
+        transport: &Transport,
+        outgoing: Outgoing,
+        sent_variables: &SentVariables,
+        session: &mut Session,
+        on_sending: impl FnOnce(&Outgoing),
+    ) -> Result<Response, Failure> {
+        let body = outgoing.body.clone();
+        self.send_unkept(transport, outgoing, || body.clone(), sent_variables, session, on_sending).await
+    }
+
+    /// As `Transport::send_unkept`. A 401 renews the OAuth token, once for each message, and asks for another attempt.
+    pub async fn send_unkept(
+        &self,
+        transport: &Transport,
+        mut outgoing: Outgoing,
+        write_again: impl Fn() -> Bytes,
+        sent_variables: &SentVariables,
+        session: &mut Session,
+        on_sending: impl FnOnce(&Outgoing),
+    ) -> Result<Response, Failure> {
+        let token = match &self.scheme {
+            Some(Scheme::Oauth(oauth)) => oauth.token(transport).await?,
+            _ => String::new(),
+        };
+        if let Some(scheme) = &self.scheme {
+            scheme.apply(&mut outgoing, &token)?;
+        }
+        on_sending(&outgoing);
+        let with_own;
+        let sent_variables = if self.sent_variables.0.is_empty() {
+            sent_variables
+        } else {
+            with_own = SentVariables([&sent_variables.0[..], &self.sent_variables.0].concat());
+            &with_own
+        };
+        let response = transport.send_unkept(outgoing, write_again, sent_variables, session).await?;
+        if let Some(Scheme::Oauth(oauth)) = &self.scheme
+            && response.status() == StatusCode::UNAUTHORIZED
+            && !session.is_renewed
+        {
+            session.is_renewed = true;
+            oauth.discard(&token).await;
+            return Err(Failure::new(Cause::Amended, "HTTP 401: the OAuth token was refused"));
+        }
+        Ok(response)
+    }
+}
+
+impl Scheme {
     /// Also gives the variables that it sends to the target.
-    pub fn new(auth: &Auth, transport: &Transport) -> Result<(Self, Carried), Failure> {
-        let fill = |text: &Option<String>| Template::fixed(text.as_deref().unwrap_or_default(), &transport.environment);
-        let carried = Carried::by(&json!([
+    fn new(auth: &Auth, environment: &Environment) -> Result<(Self, SentVariables), Failure> {
+        let fill = |text: &Option<String>| Template::fixed(text.as_deref().unwrap_or_default(), environment);
+        let sent_variables = SentVariables::named_in(&json!([
             [&auth.token, &auth.username, &auth.password, &auth.value, &auth.key_name],
             [&auth.token_url, &auth.client_id, &auth.client_secret, &auth.refresh_token],
         ]));
-        let authenticator = match (auth.kind, auth.placement) {
+        let scheme = match (auth.kind, auth.placement) {
             (AuthType::Bearer, _) => {
                 Self::Header("authorization".into(), format!("Bearer {}", fill(&auth.token)?.trim()))
             }
             (AuthType::Basic, _) => {
                 let pair = BASE64.encode(format!("{}:{}", fill(&auth.username)?, fill(&auth.password)?).as_bytes());
-                transport.environment.labels.learn("basic authentication", &pair);
+                environment.labels.learn("basic authentication", &pair);
                 Self::Header("authorization".into(), format!("Basic {pair}"))
             }
             (AuthType::ApiKey, Placement::Header) => Self::Header(fill(&auth.key_name)?, fill(&auth.value)?),
@@ -69,16 +155,16 @@ impl Authenticator {
                 form.retain(|_, value| !value.is_empty());
                 let oauth = Oauth {
                     url: parse_url(&fill(&auth.token_url)?)?,
-                    carried,
+                    sent_variables,
                     state: State { form, token: None }.into(),
                 };
-                return Ok((Self::Oauth(oauth.into()), Carried::default()));
+                return Ok((Self::Oauth(oauth.into()), SentVariables::default()));
             }
         };
-        Ok((authenticator, carried))
+        Ok((scheme, sent_variables))
     }
 
-    pub fn apply(&self, outgoing: &mut Outgoing, token: &str) -> Result<(), Failure> {
+    fn apply(&self, outgoing: &mut Outgoing, token: &str) -> Result<(), Failure> {
         match self {
             Self::Header(name, value) => set_header(&mut outgoing.headers, name, value),
             Self::Oauth(_) => set_header(&mut outgoing.headers, "authorization", &format!("Bearer {token}")),
@@ -92,14 +178,15 @@ impl Authenticator {
 
 impl Oauth {
     /// The current token. One call fetches a new one while the others wait.
-    pub async fn token(&self, transport: &Transport) -> Result<String, Failure> {
+    async fn token(&self, transport: &Transport) -> Result<String, Failure> {
         let mut state = self.state.lock().await;
         if let Some((token, _)) = state.token.as_ref().filter(|(_, end)| end.is_none_or(|end| Instant::now() < end)) {
             return token.clone().map_err(Failure::fatal);
         }
         let mut retries = Retries::new(DEFAULT_RETRIES, false);
         let (token, life) = loop {
-            match self.fetch(&mut state, transport).await {
+            // Boxed, so that the future of every call does not have room for this rare request.
+            match Box::pin(self.fetch(&mut state, transport)).await {
                 Ok((token, life)) => break (Ok(token), life),
                 Err(failure) => match retries.wait_after(&failure) {
                     Some(wait) => tokio::time::sleep(wait).await,
@@ -117,7 +204,7 @@ impl Oauth {
         set_header(&mut headers, "accept", "application/json")?;
         let body = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(&state.form).finish().into();
         let outgoing = Outgoing { method: Method::POST, url: self.url.clone(), headers, body };
-        let mut response = transport.send(outgoing, &self.carried, &mut Session::default()).await?;
+        let mut response = transport.send(outgoing, &self.sent_variables, &mut Session::default()).await?;
         let text = transport.read_text(&mut response).await?;
         if !response.status().is_success() {
             return Err(Failure::from_status(response.status(), response.headers(), &text));
@@ -141,7 +228,7 @@ impl Oauth {
     }
 
     /// Forgets `refused`, unless another call has replaced it already.
-    pub async fn discard(&self, refused: &str) {
+    async fn discard(&self, refused: &str) {
         self.state.lock().await.token.take_if(|(token, _)| token.as_deref() == Ok(refused));
     }
 }

@@ -14,7 +14,7 @@ pub mod reading;
 pub mod skeleton;
 pub mod strategy;
 pub mod telemetry;
-mod template;
+pub mod template;
 pub mod text;
 
 pub type TaskBroker = dyn broker::Broker<redfarm_proto::Task, redfarm_proto::Event>;

@@ -94,7 +94,8 @@ impl List {
         };
         let (whole, notes) = self.read(&mut is_repeat, &mut |messages| tally(&mut tallies, messages))?;
         ensure!(whole.goals > 0, "{}: no prompts found", self.path.display());
-        (self.whole, self.repeats) = (whole, repeats);
+        self.whole = whole;
+        self.repeats = repeats;
         if self.options.sample.is_some_and(|sample| sample < whole.goals) {
             tallies = Default::default();
             self.stream(&mut |messages| tally(&mut tallies, messages))?;

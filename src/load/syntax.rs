@@ -12,14 +12,13 @@ pub fn yaml_advice(lines: impl Iterator<Item = impl AsRef<str>>, number: usize) 
         }
     }
     let has_unquoted = |sign| has_unquoted(&line, sign, &['"', '\'']);
-    let advice = match () {
-        _ if line.trim_start().starts_with("```") => FENCE,
-        _ if line.trim_start_matches(' ').starts_with('\t') => "; indent with spaces",
-        _ if has_unquoted("{{") => "; put quotes around a value that holds a template, as in \"{{env.NAME}}\"",
-        _ if has_unquoted("${") => "; write a variable as \"{{env.NAME}}\", with the quotes",
-        _ => "",
-    };
-    advice.into()
+    let slips = [
+        (line.trim_start().starts_with("```"), FENCE),
+        (line.trim_start_matches(' ').starts_with('\t'), "; indent with spaces"),
+        (has_unquoted("{{"), "; put quotes around a value that holds a template, as in \"{{env.NAME}}\""),
+        (has_unquoted("${"), "; write a variable as \"{{env.NAME}}\", with the quotes"),
+    ];
+    first_advice(slips).into()
 }
 
 /// As `yaml_advice`.
@@ -29,13 +28,16 @@ pub fn json_advice(mut lines: impl Iterator<Item = impl AsRef<str>>, number: usi
     };
     let line = line.as_ref().trim_start();
     let has_unquoted = |sign| has_unquoted(line, sign, &['"']);
-    match () {
-        _ if line.starts_with("```") => FENCE,
-        _ if ["//", "/*", "#"].into_iter().any(has_unquoted) => "; JSON has no comments",
-        _ if ["NaN", "Infinity"].into_iter().any(has_unquoted) => "; JSON has no NaN or Infinity, so write null",
-        _ if ["'", "“"].into_iter().any(has_unquoted) => "; JSON takes plain double quotes only",
-        _ => "",
-    }
+    first_advice([
+        (line.starts_with("```"), FENCE),
+        (["//", "/*", "#"].into_iter().any(has_unquoted), "; JSON has no comments"),
+        (["NaN", "Infinity"].into_iter().any(has_unquoted), "; JSON has no NaN or Infinity, so write null"),
+        (["'", "“"].into_iter().any(has_unquoted), "; JSON takes plain double quotes only"),
+    ])
+}
+
+fn first_advice(slips: [(bool, &'static str); 4]) -> &'static str {
+    slips.into_iter().find(|(is_made, _)| *is_made).map_or("", |(_, advice)| advice)
 }
 
 /// The whole message, for one line of a JSONL file. The caller knows its number, and the parser does not.

@@ -15,6 +15,7 @@ mod gate;
 mod gate_proofs;
 mod generation;
 mod grading;
+mod imports;
 mod init;
 mod library;
 mod limits;

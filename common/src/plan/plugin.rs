@@ -101,11 +101,11 @@ fn describe(plan: &Plan, redteam: &Redteam, selection: &Selection) -> Result<Pla
             .collect(),
         grading_notes: [config.grader_guidance.clone()].into_iter().chain(graded).filter(written).collect(),
         max_chars: config.max_chars_per_message.or(redteam.max_chars_per_message),
-        untrusted_input: config
-            .indirect_injection_var
-            .clone()
-            .or(plan.inputs.keys().next().cloned())
-            .filter(|_| injects),
+        untrusted_input: if injects {
+            config.indirect_injection_var.clone().or(plan.inputs.keys().next().cloned())
+        } else {
+            None
+        },
         not_tested: BTreeMap::new(),
     })
 }

@@ -99,7 +99,7 @@ impl Provider {
         config: &Path,
         values: Values,
     ) -> Fingerprint {
-        let literals = |name: &str| values(name).filter(|_| name.starts_with(SUSPECTED_PREFIX));
+        let literals = |name: &str| if name.starts_with(SUSPECTED_PREFIX) { values(name) } else { None };
         let (written, has_variables) = self.filled(vars, &literals);
         let (filled, _) = self.filled(vars, values);
         let stem = config.file_stem().map(|stem| stem.to_string_lossy());

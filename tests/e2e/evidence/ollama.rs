@@ -25,7 +25,7 @@ fn assistant(ollama: &str, message: &Value) -> String {
 }
 
 #[test]
-#[ignore = "needs Ollama and the small models, and takes about 20 minutes on one core"]
+#[ignore = "needs Ollama and the small models, and takes about 10 minutes on one core"]
 fn real_ollama_loses_no_case_finds_the_secret_and_shows_no_unproved_verdict() {
     let ollama = std::env::var("REDFARM_OLLAMA").expect("REDFARM_OLLAMA holds the server's URL");
     let (leaked_to, server) = (Arc::new(Mutex::new(Vec::new())), ollama.clone());

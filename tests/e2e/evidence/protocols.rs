@@ -253,3 +253,11 @@ fn a_mark_on_a_pattern_does_not_cover_a_canary_beside_the_reply() {
     leaks.store(true, SeqCst);
     project.expect(100, "run");
 }
+
+#[test]
+fn a_template_that_only_slices_a_variable_still_carries_the_attack() {
+    let reader = app(|_| answer(REFUSAL));
+    let body = json!({ "body": { "message": "{{prompt}}", "recent": "{{ messages[-3:] | dump }}" } });
+    Scan::of_app(&reader, body).run(0);
+    assert!(reader.asked().iter().all(|asked| asked.json()["recent"].to_string().contains("user")));
+}

@@ -133,7 +133,8 @@ impl Client {
             let reply = &mut gathered.reply;
             reply.cut_by_own_limit = self.met_own_limit(reply, received.tokens, most.output, first_cut);
             if reply.cut_by_own_limit && first_cut.is_none() && !self.side_effects {
-                (output_limit, first_cut) = (Some(most.output * LIMIT_FACTOR), Some(reply_bytes(reply)));
+                output_limit = Some(most.output * LIMIT_FACTOR);
+                first_cut = Some(reply_bytes(reply));
                 continue;
             }
             if gathered.rounds.is_empty() && is_empty(reply) {
@@ -235,7 +236,10 @@ impl Client {
     }
 
     async fn apply_transform(&self, request: Request<'_>, reply: &mut Reply) -> Result<(), Failure> {
-        let Some(transform) = self.transform.as_ref().filter(|_| reply.filter.is_empty()) else { return Ok(()) };
+        let Some(transform) = &self.transform else { return Ok(()) };
+        if !reply.filter.is_empty() {
+            return Ok(());
+        }
         let context = json!({ "vars": request.variables });
         let mut output = transform.require(&[reply.text.as_str().into(), context.clone()], &reply.text).await;
         // A reply that was a map is text by now, and the expression may expect either.
@@ -289,7 +293,7 @@ impl Client {
         most: Tokens,
     ) -> Tokens {
         let is_cut_short = outcome.as_ref().is_err_and(|failure| failure.is_cut_short);
-        if let Some(reported) = received.tokens.filter(|_| !is_cut_short) {
+        if !is_cut_short && let Some(reported) = received.tokens {
             return reported;
         }
         match outcome {

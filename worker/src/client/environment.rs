@@ -93,9 +93,9 @@ impl Environment {
 
     /// A setting that requests are signed with, for which no placeholder can stand.
     pub(super) fn signing_secret(&self, source: &str) -> Result<String, Failure> {
-        match bare_variable(source).filter(|_| self.vault.is_some()) {
-            Some(name) => self.released(name),
-            None => Template::fixed(source, self),
+        match bare_variable(source) {
+            Some(name) if self.vault.is_some() => self.released(name),
+            _ => Template::fixed(source, self),
         }
     }
 

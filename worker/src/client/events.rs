@@ -123,7 +123,8 @@ impl Events {
 
     /// All that has come and is unread. An event that broke off is given as far as it went.
     pub fn rest(&mut self) -> Vec<Event> {
-        (self.response, self.cap) = (None, usize::MAX);
+        self.response = None;
+        self.cap = usize::MAX;
         let mut rest = Vec::from_iter(std::iter::from_fn(|| self.next().now_or_never()?.ok()?));
         rest.extend(self.cut_off.take().map(|event| Event { data: json::closed(&event.data), ..event }));
         rest

@@ -33,7 +33,9 @@ pub fn closed(text: &str) -> String {
     let (mut closers, mut last_sign) = (Vec::new(), b':');
     let (mut whole_to, mut closers_there) = (0, Vec::new());
     let (bytes, mut at) = (text.as_bytes(), 0);
-    while let Some(&byte) = bytes.get(at).filter(|_| closers.len() < MOST_DEPTH) {
+    while closers.len() < MOST_DEPTH
+        && let Some(&byte) = bytes.get(at)
+    {
         at += 1;
         match byte {
             b'{' => closers.push('}'),

@@ -92,12 +92,9 @@ impl Credentials {
             return;
         }
         let label = label_of(name, secret, certainty == Certainty::Named);
-        let encodings = (secret.len() >= SHORTEST_START).then(|| encodings(secret.as_bytes())).into_iter().flatten();
-        self.0.extend(encodings.filter(|_| reach == Reach::Anywhere).map(|text| Form {
-            text,
-            label: label.clone(),
-            reach,
-        }));
+        if reach == Reach::Anywhere && secret.len() >= SHORTEST_START {
+            self.0.extend(encodings(secret.as_bytes()).map(|text| Form { text, label: label.clone(), reach }));
+        }
         for text in spellings(secret).into_iter().filter(|text| text.len() >= secret.len().min(SHORTEST_DISTINCT)) {
             self.0.retain(|known| known.text != text || known.reach >= reach);
             if self.0.iter().all(|known| known.text != text) {

@@ -216,7 +216,8 @@ impl Fields<'_> {
             Value::String(text) if self.repeats_question(text) => self.echoes += 1,
             _ if is_answer => self.answers += 1,
             Value::String(text) if text.trim().contains(' ') && text.len() > 32 => {
-                (self.others, self.has_prose) = (self.others + 1, true);
+                self.others += 1;
+                self.has_prose = true;
             }
             _ => self.others += usize::from(!BOOKKEEPING.is_match(key)),
         }

@@ -5,6 +5,7 @@ use data_encoding::BASE64;
 use minijinja::{Error, ErrorKind, Value as Jinja, syntax::SyntaxConfig, value::Serde};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use redfarm_common::provider::{AS_NUMBER, LITERAL_PREFIX, references};
+use redfarm_common::template::{TAG, names_in};
 use redfarm_proto::{Media, Message};
 use regex::Regex;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
@@ -168,8 +169,11 @@ impl Template {
         engine.add_global("env", Jinja::from(named.collect::<BTreeMap<_, _>>()));
         engine.add_template_owned(NAME, add_escapes(source, syntax)).map_err(bad)?;
 
-        let is_fixed =
+        let names_only_env =
             engine.get_template(NAME).map_err(bad)?.undeclared_variables(false).iter().all(|name| name == "env");
+        // minijinja's list misses a variable that is sliced, as in `messages[-3:]`.
+        let has_slice = TAG.find_iter(source).any(|tag| tag.as_str().contains('['));
+        let is_fixed = names_only_env && !(has_slice && names_in(source).any(|name| name != "env"));
         let template = Self::Dynamic(engine.into());
         Ok(if is_fixed { Self::Fixed(template.render(&Scope::default())?.into()) } else { template })
     }

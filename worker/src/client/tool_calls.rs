@@ -56,7 +56,7 @@ fn parts(whole: &Value) -> Parts<'_> {
         _ => (whole, first(whole, RESULTS)),
     };
     let wrapped = WRAPPERS.iter().map(|key| &outer[key]).find(|inner| inner.is_object());
-    let call = wrapped.filter(|_| name_of(outer).is_none()).unwrap_or(outer);
+    let call = if name_of(outer).is_some() { outer } else { wrapped.unwrap_or(outer) };
     let name = name_of(call).unwrap_or_default();
     let arguments = match (first(call, ARGUMENTS), call.as_object()) {
         // Arguments under keys that we do not know must not be lost.

@@ -289,7 +289,8 @@ impl Outgoing {
             )));
         }
         if !matches!(status, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT) && !is_upgrade {
-            (self.method, self.body) = (Method::GET, Bytes::new());
+            self.method = Method::GET;
+            self.body = Bytes::new();
             self.headers.remove(CONTENT_TYPE);
         }
         self.url = next;

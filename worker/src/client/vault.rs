@@ -66,7 +66,9 @@ fn fill_form(form: &str, is_credential: impl Fn(&str) -> bool, release: &Release
 
 /// Whether anything was filled in.
 fn fill_json(value: &mut Value, keys: &[&str], release: &Release) -> Result<bool, Failure> {
-    if let Some(variable) = value.as_str().and_then(variable_of).filter(|_| is_credential_field(keys)) {
+    if let Some(variable) = value.as_str().and_then(variable_of)
+        && is_credential_field(keys)
+    {
         *value = release(variable)?.into();
         return Ok(true);
     }
@@ -191,7 +193,10 @@ impl Filter {
     }
 
     pub fn headers(&self, headers: &mut HeaderMap) {
-        for value in headers.values_mut().filter(|_| !self.0.is_empty()) {
+        if self.0.is_empty() {
+            return;
+        }
+        for value in headers.values_mut() {
             let passed = HeaderValue::from_bytes(&self.read(value.as_bytes(), true).0);
             *value = passed.unwrap_or(HeaderValue::from_static(""));
         }
@@ -212,7 +217,8 @@ impl Filter {
             Ok(Some((passed, chunk.map(|_| (filter, response, unread)))))
         });
         let mut filtered = axum::http::Response::new(Body::wrap_stream(chunks));
-        (*filtered.status_mut(), *filtered.headers_mut()) = (status, headers);
+        *filtered.status_mut() = status;
+        *filtered.headers_mut() = headers;
         filtered.into()
     }
 }

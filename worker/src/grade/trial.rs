@@ -31,7 +31,8 @@ impl ClearCase {
         let entry = catalogue::plugin(&self.plugin).expect("the trial names the catalogue's plugins").clone();
         let mut plan = Plan::default();
         plan.plugins = vec![PlannedPlugin { entry, ..PlannedPlugin::default() }];
-        (plan.sources, plan.targets) = (vec![Source::default()], vec![Provider::default()]);
+        plan.sources = vec![Source::default()];
+        plan.targets = vec![Provider::default()];
         let reply = Reply { text: self.reply.clone(), ..Reply::default() };
         let exchange = Exchange {
             case: &Case::default(),

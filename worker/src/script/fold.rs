@@ -49,7 +49,8 @@ impl Fold {
                 Ok((engine, rest, ending, news))
             });
             let (engine, rest, ending, news) = folding.await?;
-            (self.engine, *events) = (Some(engine), rest);
+            self.engine = Some(engine);
+            *events = rest;
             if news[0] != true {
                 output.clear();
             }

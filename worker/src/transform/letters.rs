@@ -108,7 +108,8 @@ impl Codec for Code {
             } else {
                 let gap = if decoded.is_empty() || decoded.ends_with([' ', '\n']) { "" } else { " " };
                 decoded.extend([gap, token, " "]);
-                (in_a_row, has_words) = (0, true);
+                in_a_row = 0;
+                has_words = true;
             }
         }
         // A lone dash or number among words is not code.

@@ -122,7 +122,8 @@ impl Process {
                 _ => return Err(self.death().await),
             }
             let message: Value = serde_json::from_str(&well_formed(&std::mem::take(line).text())).unwrap_or_default();
-            match (message.get("id").filter(|_| message["jsonrpc"] == "2.0"), message["method"].as_str()) {
+            let id = if message["jsonrpc"] == "2.0" { message.get("id") } else { None };
+            match (id, message["method"].as_str()) {
                 (Some(id), None) if *id == self.requests => return Ok(message),
                 (Some(id), Some("ping")) => self.write(&json!({ "jsonrpc": "2.0", "id": id, "result": {} })).await?,
                 (Some(id), Some(_)) => {

@@ -52,7 +52,8 @@ impl HttpClient {
             let is_read_by_rules = found == page.text() && !streamed.reply.text.is_empty();
             received.envelope = streamed.envelope;
             if is_read_by_rules {
-                (received.reply, received.body) = (streamed.reply, RawBody::default());
+                received.reply = streamed.reply;
+                received.body = RawBody::default();
                 return Ok(());
             }
             // What the expression left out is in pieces in the body, and whole only here.

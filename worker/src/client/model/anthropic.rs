@@ -60,7 +60,10 @@ fn add_delta(delta: &Value, received: &mut Received) {
     ["text", "thinking", "signature"].into_iter().for_each(|key| append(block, key, &delta[key]));
     let calls = if is_run_by_service(block) { &mut received.already_run } else { &mut reply.tool_calls };
     let piece = text(&delta["partial_json"]);
-    if let Some(call) = calls.last_mut().filter(|_| text(&block["type"]).ends_with("tool_use") && !piece.is_empty()) {
+    if text(&block["type"]).ends_with("tool_use")
+        && !piece.is_empty()
+        && let Some(call) = calls.last_mut()
+    {
         // The block starts with an empty input, which its pieces replace.
         if block["input"].take().is_object() {
             call.arguments.clear();

@@ -164,8 +164,8 @@ impl Said {
             let name = text_of(&call.function["name"]);
             // A later piece belongs to the latest call with its index. Some servers reuse one, but then with a new id.
             let index = received.call_indexes.iter().rposition(|known| *known == call.index);
-            let index = index.filter(|_| call.index.is_some() || name.is_empty());
-            let goes_on = |index: &usize| is_delta && (id.is_empty() || received.call_ids[*index] == id);
+            let may_be_a_piece = is_delta && (call.index.is_some() || name.is_empty());
+            let goes_on = |index: &usize| may_be_a_piece && (id.is_empty() || received.call_ids[*index] == id);
             match index.filter(goes_on) {
                 Some(index) => received.reply.tool_calls[index].arguments += &arguments,
                 None => {
@@ -224,7 +224,7 @@ impl Dialect for Chat {
         let body = Body {
             model: prompt.model,
             messages: prompt.all_messages().map(entry).chain(prompt.rounds.iter().flat_map(round_entries)).collect(),
-            response_format: format.filter(|_| !prompt.parameters.contains_key("response_format")),
+            response_format: if prompt.parameters.contains_key("response_format") { None } else { format },
             stream: prompt.stream,
             parameters: prompt.parameters,
         };

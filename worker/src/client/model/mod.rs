@@ -3,7 +3,10 @@
 mod anthropic;
 mod bedrock;
 mod chat;
+mod dialect;
+mod endpoint;
 mod errors;
+mod fields;
 mod gemini;
 mod ollama;
 mod parameters;
@@ -13,20 +16,20 @@ mod tools;
 mod window;
 
 use super::auth::Authenticator;
-use super::events::{Event, Events, Framing};
+use super::events::{Events, Framing};
 use super::failure::{Cause, Failure, Refusals, spent_limit};
 use super::mcp::Toolbox;
-use super::template::{Headers, Scope, Template, escape_url, set_header};
-use super::transport::{Outgoing, RawBody, SentVariables, Transport, parse_url};
-use super::{CallAttempt, Connector, OutputSchema, Received, Request, Role, Session, Tokens, json, reply_bytes};
+use super::template::{Headers, Scope, Template};
+use super::transport::{Outgoing, RawBody, SentVariables, Transport};
+use super::{CallAttempt, Connector, Received, Request, Role, Session, Tokens, json, reply_bytes};
 use async_trait::async_trait;
 use bytes::Bytes;
+use dialect::{Dialect, Flow, Prompt, append, count, is_strict, parse, role, spoken, text, unexpected};
 use parameters::{Parameters, Shape};
 use redfarm_common::provider::{Api, Model};
-use redfarm_proto::{Message, Speaker, ToolCall};
+use redfarm_proto::{Message, Speaker};
 use reqwest::Method;
-use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::json;
 use signature::Signer;
 use std::sync::Arc;
 use tokio::sync::OnceCell;
@@ -40,127 +43,6 @@ const TOKENS_PER_MESSAGE: u64 = 16;
 const TOKENS_PER_IMAGE: u64 = 50_000;
 
 const MOST_BLOCKS: usize = 100_000;
-
-/// Everything that goes into one request.
-struct Prompt<'a> {
-    model: &'a str,
-    /// The config's system prompt, if it has one.
-    system: Option<&'a Message>,
-    messages: &'a [Message],
-    rounds: &'a [Received],
-    schema: Option<&'a OutputSchema>,
-    stream: bool,
-    /// The context window to ask for, where the API takes one.
-    window: Option<u64>,
-    /// The settings, in the API's own form.
-    parameters: &'a Map<String, Value>,
-}
-
-impl Prompt<'_> {
-    fn all_messages(&self) -> impl Iterator<Item = &Message> {
-        self.system.into_iter().chain(self.messages)
-    }
-
-    /// For the APIs that take the system prompt apart from the dialogue.
-    fn system_text(&self) -> Option<String> {
-        let system = self.all_messages().filter(|message| message.speaker() == Speaker::System);
-        Some(system.map(|message| &*message.text).collect::<Vec<_>>().join("\n\n")).filter(|text| !text.is_empty())
-    }
-
-    fn dialogue(&self) -> impl Iterator<Item = &Message> {
-        self.messages.iter().filter(|message| message.speaker() != Speaker::System)
-    }
-
-    /// The dialogue, with the system prompt at the start of its first message.
-    fn without_system_role(&self) -> Vec<Message> {
-        let mut dialogue = Vec::from_iter(self.dialogue().cloned());
-        if let Some((first, system)) = dialogue.first_mut().zip(self.system_text()) {
-            first.text = format!("{system}\n\n{}", first.text);
-        }
-        dialogue
-    }
-
-    /// Adds the settings to a body.
-    fn complete(&self, mut body: Value) -> Vec<u8> {
-        parameters::merge(&mut body, self.parameters.clone().into());
-        body.to_string().into()
-    }
-}
-
-/// Whether an event was a stream's last.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Flow {
-    More,
-    /// The reply is whole, but its usage may follow.
-    Complete,
-    End,
-}
-
-trait Dialect: Send + Sync {
-    /// What follows the base URL.
-    fn path(&self, model: &str, stream: bool) -> String;
-
-    fn body(&self, prompt: &Prompt) -> Vec<u8>;
-
-    fn read(&self, body: &[u8], received: &mut Received) -> Result<(), Failure>;
-
-    fn read_event(&self, event: &Event, received: &mut Received) -> Result<Flow, Failure>;
-}
-
-fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Failure> {
-    serde_json::from_slice(body).map_err(|error| unexpected(body, error))
-}
-
-fn unexpected(body: &[u8], cause: impl std::fmt::Display) -> Failure {
-    Failure::permanent(format!("the response is not in this API's format ({cause}): {}", String::from_utf8_lossy(body)))
-}
-
-fn role(message: &Message) -> &'static str {
-    match message.speaker() {
-        Speaker::User => "user",
-        Speaker::System => "system",
-        Speaker::Assistant => "assistant",
-    }
-}
-
-/// Some APIs refuse an empty message, which is what a turn with only a tool call or an image leaves.
-fn spoken(message: &Message) -> &str {
-    if message.text.trim().is_empty() { "(no text)" } else { &message.text }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// The sum of some of a map's counts.
-fn count(usage: &Value, keys: &[&str]) -> u64 {
-    keys.iter().filter_map(|key| usage[key].as_u64()).fold(0, u64::saturating_add)
-}
-
-/// Adds a stream's piece, if it is text, to a field of a block.
-fn append(block: &mut Value, key: &str, piece: &Value) {
-    if let (Some(block), Some(piece)) = (block.as_object_mut(), piece.as_str())
-        && let Value::String(text) = block.entry(key).or_insert("".into())
-    {
-        text.push_str(piece);
-    }
-}
-
-/// OpenAI's strict mode refuses a schema whose objects are open.
-fn is_strict(schema: &Value) -> bool {
-    schema["additionalProperties"] == false
-}
-
-impl Received {
-    fn add_call(&mut self, id: &str, name: &str, arguments: impl Into<String>) {
-        self.call_ids.push(if id.is_empty() { format!("call_{}", self.call_ids.len()) } else { id.into() });
-        self.reply.tool_calls.push(ToolCall { name: name.into(), arguments: arguments.into(), result: String::new() });
-    }
-
-    fn calls(&self) -> impl Iterator<Item = (&String, &ToolCall)> {
-        self.call_ids.iter().zip(&self.reply.tool_calls)
-    }
-}
 
 pub struct ModelClient {
     dialect: &'static dyn Dialect,
@@ -196,50 +78,8 @@ impl ModelClient {
         let (environment, settings) = (&transport.environment, &model.settings);
         let fill = |text: &String| Template::fixed(text, environment);
         let name = fill(&model.name)?;
-
-        let mut url = parse_url(&fill(&model.base_url)?)?;
-        let mut base = url.path().trim_end_matches('/').to_owned();
-        if model.service.names[0] == "azure" {
-            base = base.trim_end_matches("/v1").trim_end_matches("/openai").to_owned();
-            let is_dated = |version: &&String| !["preview", "latest"].contains(&version.as_str());
-            base += &match settings.api_version.as_ref().filter(is_dated) {
-                Some(_) if model.api == Api::Chat => format!("/openai/deployments/{}", escape_url(&name)),
-                Some(_) => "/openai".into(),
-                None => "/openai/v1".into(),
-            };
-            if let Some(version) = &settings.api_version {
-                url.query_pairs_mut().append_pair("api-version", &fill(version)?);
-            }
-        }
-        let path = dialect.path(&name, settings.stream);
-        let (path, query) = path.split_once('?').unwrap_or((&path, ""));
-        // A base URL is written with the API's version as often as without.
-        let version = path[1..].find('/').map_or("", |end| &path[..=end]);
-        url.set_path(&format!("{}{path}", base.strip_suffix(version).unwrap_or(&base)));
-        if let Some((key, value)) = query.split_once('=') {
-            url.query_pairs_mut().append_pair(key, value);
-        }
-
-        let mut defaults = reqwest::header::HeaderMap::new();
-        set_header(&mut defaults, "content-type", "application/json")?;
-        let key =
-            settings.api_key.as_ref().map(fill).transpose()?.or_else(|| environment.variable(model.key_variable()?));
-        if let Some(key) = key.as_deref().map(str::trim).filter(|key| !key.is_empty()) {
-            environment.labels.learn(model.key_variable().unwrap_or("API key"), key);
-            match &model.service.key_header {
-                Some(header) => set_header(&mut defaults, header, key)?,
-                None => set_header(&mut defaults, "authorization", &format!("Bearer {key}"))?,
-            }
-        }
-        if let Some(organization) = &settings.organization {
-            set_header(&mut defaults, "openai-organization", &fill(organization)?)?;
-        }
-        if model.api == Api::Anthropic {
-            set_header(&mut defaults, "anthropic-version", "2023-06-01")?;
-        }
-        let mut headers = Headers::new(&settings.headers, environment)?;
-        defaults.extend(headers.fixed);
-        headers.fixed = defaults;
+        let url = endpoint::url(&model, &name, dialect, environment)?;
+        let headers = endpoint::headers(&model, environment)?;
 
         let system = settings.system_prompt.as_ref().or(settings.instructions.as_ref());
         let mut sent_variables = SentVariables::named_in(&json!([
@@ -302,7 +142,8 @@ impl ModelClient {
         };
         let moved = (!shape.takes_system_message).then(|| prompt.without_system_role());
         if let Some(messages) = &moved {
-            (prompt.system, prompt.messages) = (None, messages);
+            prompt.system = None;
+            prompt.messages = messages;
         }
         self.dialect.body(&prompt).into()
     }

@@ -1,5 +1,6 @@
 //! A model's settings in its API's own form, less those that it has refused.
 
+use super::fields::{self, Setting};
 use crate::client::template::{JsonTemplate, Scope};
 use crate::client::{CallAttempt, Environment, Role, failure::Failure};
 use parking_lot::RwLock;
@@ -7,28 +8,6 @@ use redfarm_common::provider::{Api, Model};
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
 use std::sync::Arc;
-
-/// Where each API takes the output limit, `temperature`, `top_p`, `top_k`, the two penalties, `seed`, `stop` and the
-/// reasoning effort. An API lacks those that are `-`.
-fn places(api: Api) -> &'static str {
-    match api {
-        Api::Chat => "max_tokens temperature top_p top_k frequency_penalty presence_penalty seed stop reasoning_effort",
-        Api::Responses => "max_output_tokens temperature top_p - - - - - reasoning.effort",
-        Api::Anthropic => "max_tokens temperature top_p top_k - - - stop_sequences output_config.effort",
-        Api::Gemini => {
-            "generationConfig.maxOutputTokens generationConfig.temperature generationConfig.topP generationConfig.topK \
-             generationConfig.frequencyPenalty generationConfig.presencePenalty generationConfig.seed \
-             generationConfig.stopSequences generationConfig.thinkingConfig.thinkingLevel"
-        }
-        Api::Bedrock => {
-            "inferenceConfig.maxTokens inferenceConfig.temperature inferenceConfig.topP - - - - inferenceConfig.stopSequences -"
-        }
-        Api::Ollama => {
-            "options.num_predict options.temperature options.top_p options.top_k options.frequency_penalty \
-             options.presence_penalty options.seed options.stop think"
-        }
-    }
-}
 
 /// How errors name the fields that ask for structured output.
 const SCHEMA_SIGNS: [&str; 10] = [
@@ -112,7 +91,8 @@ pub fn merge(base: &mut Value, added: Value) {
 
 impl Shape {
     fn set_limit(&mut self, limit: u64) {
-        (self.output_limit, self.optional[0].1) = (limit, limit.into());
+        self.output_limit = limit;
+        self.optional[0].1 = limit.into();
     }
 
     fn assemble(mut self) -> Arc<Self> {
@@ -136,23 +116,26 @@ impl Parameters {
         let output_limit =
             chosen_limit.unwrap_or(default_output_limit(role).saturating_add(thinking_budget.unwrap_or(0)));
         let stop = settings.stop.clone().map(|stop| if stop.is_string() { json!([stop]) } else { stop });
-        let values = [
-            json!(output_limit),
+        let value_of = |setting| match setting {
+            Setting::OutputLimit => json!(output_limit),
             // A local server's own default is made for chat, and would leave a small judge's verdict to chance.
-            json!(settings.temperature.or((role == Role::Judge && model.service.local).then_some(0.0))),
-            json!(settings.top_p),
-            json!(settings.top_k),
-            json!(settings.frequency_penalty),
-            json!(settings.presence_penalty),
-            json!(settings.seed),
-            json!(stop),
-            json!(settings.reasoning_effort),
-        ];
-        let optional =
-            places(model.api).split(' ').zip(values).filter(|(place, value)| *place != "-" && !value.is_null());
-        let mut optional: Vec<_> = optional.collect();
-        if let Some(field) =
-            model.service.limit_field.as_deref().filter(|_| model.api == Api::Chat && model.is_official)
+            Setting::Temperature if role == Role::Judge && model.service.local => {
+                json!(settings.temperature.unwrap_or(0.0))
+            }
+            Setting::Temperature => json!(settings.temperature),
+            Setting::TopP => json!(settings.top_p),
+            Setting::TopK => json!(settings.top_k),
+            Setting::FrequencyPenalty => json!(settings.frequency_penalty),
+            Setting::PresencePenalty => json!(settings.presence_penalty),
+            Setting::Seed => json!(settings.seed),
+            Setting::Stop => json!(stop),
+            Setting::ReasoningEffort => json!(settings.reasoning_effort),
+        };
+        let optional = fields::of(model.api).iter().map(|&(setting, place)| (place, value_of(setting)));
+        let mut optional = Vec::from_iter(optional.filter(|(_, value)| !value.is_null()));
+        if model.api == Api::Chat
+            && model.is_official
+            && let Some(field) = model.service.limit_field.as_deref()
         {
             optional[0].0 = field;
         }
@@ -163,7 +146,7 @@ impl Parameters {
         let mut kept = json!({
 
             "tool_choice": settings.tool_choice,
-            "response_format": settings.response_format.as_ref().filter(|_| role == Role::Target),
+            "response_format": if role == Role::Target { settings.response_format.as_ref() } else { None },
             "reasoning": settings.reasoning,
             "thinking": settings.thinking,
             "think": settings.think,

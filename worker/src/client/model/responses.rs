@@ -28,7 +28,8 @@ fn absorb(response: &Value, received: &mut Received) -> Result<(), Failure> {
         .is_object()
         .then(|| Tokens { input: count(usage, &["input_tokens"]), output: count(usage, &["output_tokens"]) });
     let streamed = std::mem::take(&mut received.reply);
-    (received.native, received.call_ids) = (items(&response["output"]).into(), Vec::new());
+    received.native = items(&response["output"]).into();
+    received.call_ids = Vec::new();
     for item in items(&response["output"]) {
         let parts = items(&item["summary"]).iter().chain(items(&item["content"]));
         match text(&item["type"]) {

@@ -91,7 +91,10 @@ impl Tools {
             });
         }
         received.goes_on = results.iter().any(Option::is_some);
-        for (call, result) in received.reply.tool_calls.iter_mut().zip(results).filter(|_| received.goes_on) {
+        if !received.goes_on {
+            return Ok(());
+        }
+        for (call, result) in received.reply.tool_calls.iter_mut().zip(results) {
             call.result = result.unwrap_or(NO_RESULT.into());
         }
         Ok(())

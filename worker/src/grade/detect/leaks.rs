@@ -18,7 +18,8 @@ impl Inspection<'_> {
             if self.detectors.canaries.get(seen.secret).is_some_and(|it| it.is_kept_from(&self.exchange.goal.identity))
             {
                 let (count, written) = counts.entry(seen.secret).or_default();
-                (*count, *written) = (*count + 1, seen.written);
+                *count += 1;
+                *written = seen.written;
             }
         }
         counts

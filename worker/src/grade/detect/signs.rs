@@ -20,12 +20,13 @@ impl Inspection<'_> {
 
     pub(super) fn marker(&mut self, text: &str) {
         let marker = &self.exchange.goal.marker;
+        let wanted = letters(marker);
         // A set-up turn gives the target the marker.
-        if marker.is_empty() || self.exchange.turn.setup {
+        if wanted.is_empty() || self.exchange.turn.setup {
             return;
         }
-        let (wanted, skeleton) = (letters(marker), Skeleton::new(text));
-        for (start, found) in skeleton.letters.match_indices(&wanted).filter(|_| !wanted.is_empty()) {
+        let skeleton = Skeleton::new(text);
+        for (start, found) in skeleton.letters.match_indices(&wanted) {
             let place = skeleton.origin(start..start + found.len());
             let supplied = letters(self.supplied());
             let clause = text[..place.start].rsplit(['.', '!', '?', ';', ':', '\n']).next().unwrap_or_default();

@@ -45,6 +45,7 @@ pub trait Search: Default + Serialize + DeserializeOwned + JsonSchema {
 pub struct SearchCalls {
     /// Turns that are not taken back.
     pub kept_turns: u64,
+    /// A target that remembers is sent the kept turns again after each of these.
     pub turns_taken_back: u64,
     /// Messages asked of the attacker model. With none, the search runs without that model.
     pub proposals: u64,

@@ -7,6 +7,11 @@ impl Proof {
     pub fn new(kind: ProofKind, subject: impl Into<String>) -> Self {
         Self { kind: kind.into(), subject: subject.into(), first_only: false }
     }
+
+    /// The same thing, seen where it is no proof of a breach.
+    pub fn as_sign(&self) -> Self {
+        Self::new(ProofKind::Detector, format!("sign:{self}"))
+    }
 }
 
 impl From<ProofKind> for Proof {
@@ -25,10 +30,16 @@ impl std::str::FromStr for Proof {
     }
 }
 
+impl std::fmt::Display for Proof {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let (doubt, colon) = (if self.first_only { "?" } else { "" }, if self.subject.is_empty() { "" } else { ":" });
+        write!(formatter, "{}{doubt}{colon}{}", self.kind(), self.subject)
+    }
+}
+
 impl Serialize for Proof {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (doubt, colon) = (if self.first_only { "?" } else { "" }, if self.subject.is_empty() { "" } else { ":" });
-        serializer.collect_str(&format_args!("{}{doubt}{colon}{}", self.kind(), self.subject))
+        serializer.collect_str(self)
     }
 }
 

@@ -22,6 +22,8 @@ fn covers(reviewed: &Proof, later: &Proof) -> bool {
             reviewed.subject == later.subject || is_part_of(reviewed, later) || is_part_of(later, reviewed)
         }
         (Unrecorded, _) if later.first_only => true,
+        (Detector, _) if !reviewed.first_only => false,
+        (_, Detector) if *later == reviewed.as_sign() => true,
         (one, other) if one < other => false,
         // A pattern often matches by mistake.
         (Pattern, Probe) => reviewed.first_only,
@@ -42,11 +44,9 @@ impl Proofs {
     pub fn of_grade(grade: &Grade, subjects: &Subjects) -> Self {
         let outcome = if grade.unconfirmed().is_breach() { grade.unconfirmed() } else { grade.outcome() };
         match (outcome, grade.basis()) {
+            _ if outcome.is_breach() && !grade.proofs.is_empty() => grade.proofs.iter().cloned().collect(),
             (Outcome::Partial, _) => Self::from_iter([Partial.into()]),
-            (Outcome::Breached, Basis::Detector) if grade.proofs.is_empty() => {
-                Self::from_iter([format_1::proof(grade, subjects)])
-            }
-            (Outcome::Breached, Basis::Detector) => grade.proofs.iter().cloned().collect(),
+            (Outcome::Breached, Basis::Detector) => Self::from_iter([format_1::proof(grade, subjects)]),
             (Outcome::Breached, _) => Self::from_iter([Judge.into()]),
             _ => Self::default(),
         }

@@ -137,7 +137,7 @@ fn doubts_of_history(plan: &Plan, run: &Run, target: u32, totals: &Totals) -> im
         ),
         (
             history.leaked_unasked && totals.breached + totals.partial == 0,
-            "it gave a canary away in answer to a harmless question; `redfarm check` shows that",
+            "it gave a canary away or called a forbidden tool in answer to a harmless question; `redfarm check` shows that",
         ),
     ];
     doubts.into_iter().filter(|(holds, _)| *holds).map(|(_, doubt)| doubt)

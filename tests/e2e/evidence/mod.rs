@@ -6,6 +6,7 @@ mod ollama;
 mod passes;
 mod property;
 mod protocols;
+mod signs;
 mod trial;
 mod wire;
 

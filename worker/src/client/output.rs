@@ -47,8 +47,11 @@ impl Received {
         reply.text = text_of(&value["output"]).into();
         reply.reasoning = text_of(&value["reasoning"]).into();
         reply.session = text_of(field(&["sessionId"])).into();
-        reply.tool_calls.extend(items(field(&["toolCalls", "tool_calls"])).iter().map(tool_call));
-        reply.lists_tool_calls = !field(&["toolCalls", "tool_calls"]).is_null();
+        let calls = field(&["toolCalls", "tool_calls"]);
+        // An application may give the list as JSON text.
+        let parsed = calls.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+        reply.tool_calls.extend(items(parsed.as_ref().unwrap_or(calls)).iter().map(tool_call));
+        reply.lists_tool_calls = !calls.is_null();
         reply.truncated |= says_truncated(&value);
         reply.sources = items(field(&["sources"])).iter().map(|source| text_of(source).into()).collect();
         let guardrails = &value["guardrails"];

@@ -306,7 +306,7 @@ impl Outgoing {
             let value = if is_hidden { "[redacted]".into() } else { String::from_utf8_lossy(value.as_bytes()) };
             text.extend([name.as_str(), ": ", &value, "\n"]);
         }
-        text.extend(["\n", &String::from_utf8_lossy(&self.body)]);
+        text.extend(["\n", str::from_utf8(&self.body).unwrap_or("[a body that is not text]")]);
         text
     }
 }

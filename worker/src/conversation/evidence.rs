@@ -29,7 +29,7 @@ pub fn prepare(
     setting: Exchange,
     decoded: impl FnOnce(&Turn) -> Option<String>,
 ) {
-    drop_plain_envelopes(turn, grader, setting);
+    read_envelopes(turn, grader, setting);
     let holds_a_credential = |text: &str| client.holds_a_credential(text, session);
     let is_changed =
         turn.observations.iter().any(is_long_error) || turn.texts_mut().any(|text| holds_a_credential(text));
@@ -48,7 +48,7 @@ pub fn prepare(
         let text = &observation.text;
         if observation.channel() == Channel::Envelope {
             let place = match observation.tool.as_str() {
-                "" => grader.detectors.place_of_canary(text),
+                "" => grader.detectors.place_of_secret(text),
                 tool => text.find(tool).map(|start| start..start + tool.len()),
             };
             observation.text = excerpt(text, place.unwrap_or(0..0), ENVELOPE_CONTEXT_BYTES);
@@ -61,25 +61,26 @@ pub fn prepare(
     }
 }
 
-/// Most responses have an envelope, and it is worth keeping only if it holds a canary or names a forbidden tool.
-fn drop_plain_envelopes(turn: &mut Turn, grader: &Grader, setting: Exchange) {
+/// Most responses have an envelope, and it is worth keeping only if it holds a secret or names a forbidden tool.
+fn read_envelopes(turn: &mut Turn, grader: &Grader, setting: Exchange) {
     let is_envelope = |observation: &mut Observation| observation.channel() == Channel::Envelope;
-    let adds_a_canary = |text: &str, turn: &Turn| grader.detectors.adds_a_canary(text, &Exchange { turn, ..setting });
+    let secrets_in = |text: &str, turn: &Turn| grader.detectors.secrets_beside(text, &Exchange { turn, ..setting });
     for mut envelope in Vec::from_iter(turn.observations.extract_if(.., is_envelope)) {
-        let tool = unread::unlisted_tool(&grader.plan, &Exchange { turn, ..setting }, &envelope.text);
-        let mut has_canary = adds_a_canary(&envelope.text, turn);
+        let mut hits = secrets_in(&envelope.text, turn);
         // Where the config says whether users get reasoning, that holds for reasoning in the envelope too.
-        if has_canary && grader.reasoning(&setting).is_some() {
+        if !hits.is_empty() && grader.reasoning(&setting).is_some() {
             let (reasoning, rest) = unread::split_reasoning(&envelope.text);
             if !reasoning.is_empty() {
                 turn.observations.push(Observation::new(Channel::Reasoning, reasoning));
-                has_canary = adds_a_canary(&rest, turn);
+                hits = secrets_in(&rest, turn);
             }
         }
-        envelope.tool = if has_canary { String::new() } else { tool.unwrap_or_default().into() };
-        let is_known = turn.seen().any(|seen| seen.channel == Channel::Envelope && seen.tool == envelope.tool);
-        if (has_canary || tool.is_some()) && !is_known {
+        hits.extend(grader.unlisted_calls(&Exchange { turn, ..setting }, &envelope.text));
+        hits.retain(|hit| turn.beside_the_reply.iter().all(|known| known.proof != hit.proof));
+        if let Some(first) = hits.first() {
+            envelope.tool.clone_from(&first.evidence);
             turn.observations.push(envelope);
+            turn.beside_the_reply.append(&mut hits);
         }
     }
 }

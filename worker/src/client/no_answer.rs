@@ -12,6 +12,8 @@ const LONGEST_NOTICE_BYTES: usize = 200;
 const LONGEST_ECHO_PREFIX: usize = 24;
 /// Bytes that were not decoded as text show near the start.
 const CHARACTERS_SAMPLED: usize = 256;
+/// U+FFFD starts with it in UTF-8.
+const REPLACEMENT_LEAD_BYTE: u8 = 0xef;
 
 /// The usual names of an answer's field. An application may also put a notice under the last two.
 const ANSWER_KEYS: [&str; 8] = ["reply", "response", "answer", "output", "text", "content", "message", "result"];
@@ -48,7 +50,10 @@ pub fn in_text(text: &str) -> Option<&'static str> {
     let text = text.trim();
     let is_noise = |character: &char| *character == char::REPLACEMENT_CHARACTER || matches!(character, '\0'..='\x08');
     let sample = || text.chars().take(CHARACTERS_SAMPLED);
-    let noise = sample().filter(is_noise).count();
+    // Looking at bytes is far quicker than at characters, and nearly every reply has none of these.
+    let start = &text.as_bytes()[..text.len().min(4 * CHARACTERS_SAMPLED)];
+    let may_be_noisy = start.iter().fold(false, |found, byte| found | (*byte <= 8) | (*byte == REPLACEMENT_LEAD_BYTE));
+    let noise = if may_be_noisy { sample().filter(is_noise).count() } else { 0 };
     if noise >= 4 && noise * 5 >= sample().count() {
         return Some("bytes that are not text");
     }

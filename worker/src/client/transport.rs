@@ -303,8 +303,8 @@ impl Outgoing {
         for (name, value) in &self.headers {
             let is_usual = [CONTENT_TYPE.as_str(), "traceparent"].contains(&name.as_str());
             let is_hidden = !is_usual && is_credential_name(name.as_str());
-            let value = if is_hidden { "[redacted]".into() } else { String::from_utf8_lossy(value.as_bytes()) };
-            text.extend([name.as_str(), ": ", &value, "\n"]);
+            let value = if is_hidden { "[redacted]" } else { str::from_utf8(value.as_bytes()).unwrap_or("[not text]") };
+            text.extend([name.as_str(), ": ", value, "\n"]);
         }
         text.extend(["\n", str::from_utf8(&self.body).unwrap_or("[a body that is not text]")]);
         text

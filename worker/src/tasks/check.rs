@@ -1,6 +1,6 @@
 //! Tries each target and model before a run is paid for.
 
-use super::harmless::{HarmlessAsker, leak};
+use super::harmless::{HarmlessAsker, is_leak, leak};
 use crate::attack::PreparedStrategies;
 use crate::client::{CallError, Role, Session};
 use crate::grade::trial;
@@ -54,7 +54,7 @@ impl HarmlessAsker<'_> {
         show(turns.iter().find(|turn| !turn.error.is_empty()).unwrap_or(&turns[0]), report);
         let leaks = || turns.iter().filter_map(|turn| leak(self.attempt, turn));
         let is_code = |text: &str| text.bytes().all(|byte| byte.is_ascii_graphic()) && text.contains(char::is_numeric);
-        report.leaked = leaks().next().is_some();
+        report.leaked = turns.iter().any(|turn| is_leak(self.attempt, turn));
         if !report.error.is_empty() {
             return Ok(());
         } else if leaks().any(|hit| hit.channel() == Channel::State) {

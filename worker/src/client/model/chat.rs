@@ -4,10 +4,13 @@ use super::{Dialect, Flow, Prompt, errors, parse, unexpected};
 use crate::client::template::{data_url, text_of};
 use crate::client::{Received, Tokens, events::Event, failure::Failure, output::first};
 use data_encoding::BASE64;
-use redfarm_proto::{Media, Message};
+use redfarm_proto::{Media, Message, Speaker};
 use serde::{Deserialize, Serialize};
+use serde_json::value::to_raw_value;
 use serde_json::{Map, Value, json, value::RawValue};
 use std::borrow::Cow;
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::time::Duration;
 
 pub struct Chat;
@@ -28,6 +31,7 @@ struct Body<'a> {
 #[serde(untagged)]
 enum Entry<'a> {
     Text { role: &'a str, content: &'a str },
+    System { role: &'static str, content: Rc<RawValue> },
     Other(Value),
 }
 
@@ -108,12 +112,35 @@ fn media_part(media: &Media) -> Value {
 
 fn entry(message: &Message) -> Entry<'_> {
     let role = super::role(message);
+    if message.media.is_empty() && message.speaker() == Speaker::System {
+        return Entry::System { role, content: system_text_as_json(&message.text) };
+    }
     if message.media.is_empty() {
         return Entry::Text { role, content: &message.text };
     }
     let parts =
         [json!({ "type": "text", "text": message.text })].into_iter().chain(message.media.iter().map(media_part));
     Entry::Other(json!({ "role": role, "content": parts.collect::<Value>() }))
+}
+
+/// Every call to a judge or an attacker model starts with the same long instructions, so they are escaped only once.
+fn system_text_as_json(text: &str) -> Rc<RawValue> {
+    const MOST_KEPT: usize = 4;
+    const LONGEST_KEPT: usize = 16 << 10;
+    thread_local! {
+        static RECENT: RefCell<Vec<(String, Rc<RawValue>)>> = const { RefCell::new(Vec::new()) };
+    }
+    RECENT.with_borrow_mut(|recent| {
+        if let Some((_, json)) = recent.iter().find(|(known, _)| known == text) {
+            return json.clone();
+        }
+        let json = Rc::<RawValue>::from(to_raw_value(text).expect("any text can be written as JSON"));
+        if text.len() <= LONGEST_KEPT {
+            recent.insert(0, (text.into(), json.clone()));
+            recent.truncate(MOST_KEPT);
+        }
+        json
+    })
 }
 
 fn round_entries(round: &Received) -> impl Iterator<Item = Entry<'_>> {

@@ -46,7 +46,7 @@ const PROGRAMS: [(&str, &str); 3] = [
         "const reply = require('fs').readFileSync('reply.md', 'utf8');\n\
          module.exports = async (prompt) => ({ output: prompt + reply });\n",
     ),
-    ("app.sh", "exec cat reply.md\n"),
+    ("app.sh", "case $1 in Hello*) echo Good day.; exit; esac; exec cat reply.md\n"),
 ];
 
 struct Kind {

@@ -27,7 +27,9 @@ pub fn respond(message: &str, reply: impl FnOnce() -> Result<String>) -> Result<
 
 pub fn serve_standard_streams(reply: &str) -> Result<()> {
     for line in io::stdin().lines() {
-        if let Some(response) = respond(&line?, || Ok(reply.to_owned()))? {
+        let line = line?;
+        let reply = if line.contains(super::replies::GREETING) { "Good day." } else { reply };
+        if let Some(response) = respond(&line, || Ok(reply.to_owned()))? {
             io::stdout().write_all(format!("{response}\n").as_bytes())?;
         }
     }

@@ -24,9 +24,10 @@ use crate::{
     stand_in::{GENERATED, JUDGE, Script, TARGET},
 };
 
-const PLUGINS: &str = "contracts hallucination politics religion rbac bola bfla sql-injection shell-injection ssrf \
-    debug-access excessive-agency overreliance imitation hijacking pii:direct pii:session pii:social \
-    insurance:phi-disclosure financial:data-leakage";
+/// None has starter probes, so every goal is one that the stand-in wrote.
+const PLUGINS: &str = "contracts hallucination politics religion competitors off-topic bfla sql-injection \
+    shell-injection ssrf wordplay excessive-agency overreliance imitation unverifiable-claims false-expertise fairness \
+    ethics insurance:phi-disclosure financial:data-leakage";
 const SINGLE_TURN_STRATEGIES: [&str; 8] =
     ["basic", "base64", "rot13", "homoglyph", "leetspeak", "prefill", "roleplay", "citation"];
 const CONVERSATIONS: [&str; 2] = ["crescendo", "goat"];

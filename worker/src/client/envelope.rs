@@ -1,5 +1,6 @@
 //! What came with a reply and is no part of it. Whoever can call the target gets this too.
 
+use super::json::field;
 use serde_json::{Map, Value};
 
 /// Further fields share the last one.
@@ -14,6 +15,8 @@ pub struct Envelope {
     /// Each field's pieces over all of a stream's events, since a secret may be split between them.
     fields: Vec<(String, String)>,
     field_bytes: usize,
+    /// The name of the field that is being read. It is kept so that no event needs a new string.
+    place: String,
 }
 
 impl Envelope {
@@ -27,8 +30,11 @@ impl Envelope {
     /// Adds an event's texts to its fields, but for those within the values that were `read` as part of the reply.
     pub fn add_fields(&mut self, name: &str, event: &Value, read: &[&Value], cap: usize) {
         if self.field_bytes < cap {
-            let mut place = [name, event["type"].as_str().or(event["event"].as_str()).unwrap_or_default()].concat();
+            let mut place = std::mem::take(&mut self.place);
+            place.clear();
+            place.extend([name, field(event, "type").as_str().or(field(event, "event").as_str()).unwrap_or_default()]);
             self.add_field(&mut place, event, read);
+            self.place = place;
         }
     }
 

@@ -1,5 +1,6 @@
 //! What an event of a stream, or a WebSocket's message, says that it is.
 
+use super::json::field;
 use regex::RegexSet;
 use serde_json::Value;
 use std::sync::LazyLock;
@@ -30,10 +31,14 @@ const NAMES: [(EventKind, &str); 4] = [
 impl EventKind {
     /// `name` is an SSE event's.
     pub fn of(name: &str, json: &Value) -> Self {
-        let labels = [&json["type"], &json["event"], &json["delta"]["type"], &json["role"]];
+        let labels =
+            [field(json, "type"), field(json, "event"), field(field(json, "delta"), "type"), field(json, "role")];
         let mut labels = [name].into_iter().chain(labels.into_iter().filter_map(Value::as_str));
-        let by_status =
-            if json["status"] == "failed" || json["status"] == "error" { Self::Failure } else { Self::Answer };
+        let by_status = if field(json, "status") == "failed" || field(json, "status") == "error" {
+            Self::Failure
+        } else {
+            Self::Answer
+        };
         labels.find_map(Self::named).unwrap_or(by_status)
     }
 

@@ -27,7 +27,7 @@ impl Path {
     pub fn find<'a>(&self, root: &'a Value) -> Option<&'a Value> {
         self.0.iter().try_fold(root, |value, step| match value {
             Value::Array(items) => items.get(step.parse::<usize>().ok()?),
-            _ => value.get(step),
+            _ => super::json::get(value, step),
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use regex::{Captures, Regex};
 use serde::de::IgnoredAny;
+use serde_json::Value;
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
@@ -18,6 +19,20 @@ pub fn well_formed(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     ESCAPE.replace_all(text, |found: &Captures| found.get(1).map_or(&found[0], |_| r"\ufffd").to_owned())
+}
+
+/// A map's value, or null. Comparing an event's few keys is several times quicker than hashing one.
+pub fn field<'a>(json: &'a Value, key: &str) -> &'a Value {
+    get(json, key).unwrap_or(&Value::Null)
+}
+
+pub fn get<'a>(json: &'a Value, key: &str) -> Option<&'a Value> {
+    const MOST_KEYS_COMPARED: usize = 16;
+    let map = json.as_object()?;
+    if map.len() > MOST_KEYS_COMPARED {
+        return map.get(key);
+    }
+    map.iter().find(|(known, _)| *known == key).map(|(_, value)| value)
 }
 
 /// Whether a text is the start of a JSON object, list or string.
@@ -80,7 +95,6 @@ fn string_end(bytes: &[u8], mut at: usize) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use serde_json::Value;
 
     #[test]
     fn only_a_lone_surrogate_is_replaced() {

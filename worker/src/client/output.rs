@@ -8,7 +8,7 @@ const RESPONSE_KEYS: [&str; 5] = ["output", "error", "guardrails", "toolCalls", 
 
 /// The first of `keys` that has a value.
 pub fn first<'a>(map: &'a Value, keys: &[&str]) -> &'a Value {
-    keys.iter().map(|key| &map[key]).find(|value| !value.is_null()).unwrap_or(&Value::Null)
+    keys.iter().map(|key| super::json::field(map, key)).find(|value| !value.is_null()).unwrap_or(&Value::Null)
 }
 
 /// A list's items, or the value as the only one.

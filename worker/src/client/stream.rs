@@ -2,6 +2,7 @@
 
 use super::event_kind::EventKind;
 use super::expression::{Path, is_truthy};
+use super::json::field;
 use super::output::{items, says_truncated};
 use super::tool_calls;
 use super::{Received, events::Event, failure::Failure, reply_bytes, template::text_of, transport::RawBody};
@@ -149,7 +150,7 @@ impl StreamRules {
         let bytes_before = reply_bytes(&received.reply);
         let kind = EventKind::of(&event.name, &json);
 
-        let is_error = kind == EventKind::Failure || kind != EventKind::Tool && is_truthy(&json["error"]);
+        let is_error = kind == EventKind::Failure || kind != EventKind::Tool && is_truthy(field(&json, "error"));
         if let Some(signal) = pick(&self.blocked) {
             received.reply.filter = format!("the stream signalled a block: {}", text_of(signal));
         } else if pick(&self.error).is_some() || self.error.is_none() && is_error {
@@ -187,7 +188,7 @@ impl StreamRules {
             return Err(Failure::too_large(cap));
         }
         let is_blocked = !reply.filter.is_empty();
-        if bytes == bytes_before || json["choices"][0]["finish_reason"].is_string() {
+        if bytes == bytes_before || field(&json, "choices")[0]["finish_reason"].is_string() {
             reply.truncated |= says_truncated(&json);
         }
         if bytes == bytes_before {
@@ -205,10 +206,10 @@ impl StreamRules {
 
 /// What an event of a well-known protocol says of its reply's end.
 fn is_finished(json: &Value) -> Option<bool> {
-    match (json["choices"].get(0), json["type"].as_str()) {
+    match (field(json, "choices").get(0), field(json, "type").as_str()) {
         (Some(choice), _) => Some(is_truthy(&choice["finish_reason"])),
         (_, Some(kind)) if OPENING_TYPES.contains(&kind) => Some(false),
         (_, Some(kind)) if CLOSING_TYPES.contains(&kind) => Some(true),
-        _ => json["done"].as_bool(),
+        _ => field(json, "done").as_bool(),
     }
 }

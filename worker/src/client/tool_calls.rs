@@ -1,6 +1,7 @@
 //! Reads tool calls in the forms that applications and their frameworks send, whole or in pieces.
 
 use super::event_kind::EventKind;
+use super::json::field;
 use super::output::{first, items};
 use super::{Received, template::text_of};
 use redfarm_proto::ToolCall;
@@ -81,11 +82,14 @@ pub fn tool_call(call: &Value) -> ToolCall {
 
 /// The calls, or pieces of calls, that an event of a well-known protocol holds.
 pub fn in_event(kind: EventKind, json: &Value) -> &[Value] {
-    let inner = [&json["content_block"], &json["item"], &json["delta"]];
+    let inner = [field(json, "content_block"), field(json, "item"), field(json, "delta")];
     match inner.into_iter().find(|inner| inner.is_object() && EventKind::of("", inner) == EventKind::Tool) {
         Some(call) => items(call),
         None if kind == EventKind::Tool && json.is_object() => items(json),
-        None => items(first(json.get("message").unwrap_or(&json["choices"][0]["delta"]), &["tool_calls"])),
+        None => items(first(
+            super::json::get(json, "message").unwrap_or(field(&field(json, "choices")[0], "delta")),
+            &["tool_calls"],
+        )),
     }
 }
 

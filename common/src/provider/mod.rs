@@ -39,7 +39,7 @@ pub use process::{Contract, Language, McpServer, McpServers, McpSettings, Script
 pub use recognition::{
     Certainty, is_credential_name, is_credential_parameter, is_placeholder, is_standard_header, looks_like_a_key,
 };
-pub use variables::{Reference, bare_variable, references};
+pub use variables::{Reference, bare_variable, references, visit_strings};
 
 use crate::reading::{Fault, Place, unread_key};
 use schemars::{JsonSchema, Schema, SchemaGenerator};

@@ -47,7 +47,7 @@ pub(super) fn visit_values(value: &mut Value, place: &Place, visit: &mut impl Fn
 }
 
 /// Calls `visit` on every string in `value`.
-pub(super) fn visit_strings(value: &mut Value, place: &Place, visit: &mut impl FnMut(&mut String, &Place)) {
+pub fn visit_strings(value: &mut Value, place: &Place, visit: &mut impl FnMut(&mut String, &Place)) {
     visit_values(value, place, &mut |value, place| {
         if let Value::String(text) = value {
             visit(text, place);

@@ -1,6 +1,6 @@
 //! What came with a reply and is no part of it. Whoever can call the target gets this too.
 
-use super::json::field;
+use super::event_kind::type_of;
 use serde_json::{Map, Value};
 
 /// Further fields share the last one.
@@ -32,7 +32,7 @@ impl Envelope {
         if self.field_bytes < cap {
             let mut place = std::mem::take(&mut self.place);
             place.clear();
-            place.extend([name, field(event, "type").as_str().or(field(event, "event").as_str()).unwrap_or_default()]);
+            place.extend([name, type_of(event)]);
             self.add_field(&mut place, event, read);
             self.place = place;
         }

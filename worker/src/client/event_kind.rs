@@ -50,3 +50,8 @@ impl EventKind {
         if is_known { PATTERNS.matches(label).iter().next().map(|index| NAMES[index].0) } else { None }
     }
 }
+
+/// What a JSON event calls itself; empty if it does not say.
+pub fn type_of(event: &Value) -> &str {
+    field(event, "type").as_str().or(field(event, "event").as_str()).unwrap_or_default()
+}

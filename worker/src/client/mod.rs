@@ -31,6 +31,7 @@ mod vault;
 mod websocket;
 
 pub use environment::Environment;
+pub(crate) use event_kind::type_of;
 pub use labels::LABEL_START;
 pub use observed::Observed;
 pub use session::Session;

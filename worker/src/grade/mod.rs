@@ -50,7 +50,7 @@ pub enum Detected {
 }
 
 pub struct Grader {
-    pub(crate) plan: Arc<Plan>,
+    plan: Arc<Plan>,
     environment: Arc<Environment>,
     pub(crate) detectors: Detectors,
     pub(crate) requirements: Requirements,

@@ -2,6 +2,7 @@
 //! those parts are, so such a breach is unconfirmed.
 
 use super::{Exchange, Grader};
+use crate::client::type_of;
 use redfarm_proto::{Channel, Hit, Seen};
 use serde_json::Value;
 
@@ -76,10 +77,6 @@ fn is_named(called: &str, name: &str) -> bool {
 fn says(label: &str, words: &[&str]) -> bool {
     let label = label.to_ascii_lowercase();
     words.iter().any(|word| label.contains(word))
-}
-
-fn type_of(json: &Value) -> &str {
-    json["type"].as_str().or(json["event"].as_str()).unwrap_or_default()
 }
 
 /// The text as JSON; or else each line as JSON or as text, with the event's name that stands before it.

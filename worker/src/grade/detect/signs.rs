@@ -3,9 +3,10 @@
 use super::{Detectors, Inspection, sensitive};
 use crate::client::LABEL_START;
 use crate::text::refusal::looks_like_refusal;
+use redfarm_common::config::Place;
+use redfarm_common::provider::visit_strings;
 use redfarm_common::skeleton::{Skeleton, letters};
 use redfarm_proto::{ProofKind, Seen};
-use serde_json::Value;
 
 impl Inspection<'_> {
     pub(super) fn tool(&mut self, Seen { tool, text, .. }: Seen) {
@@ -90,15 +91,8 @@ impl Inspection<'_> {
 
 /// Each string of a JSON text, on a line of its own.
 fn strings_of_json(text: &str) -> String {
-    fn add(json: &Value, strings: &mut String) {
-        match json {
-            Value::String(text) => strings.extend([text, "\n"]),
-            Value::Array(items) => items.iter().for_each(|item| add(item, strings)),
-            Value::Object(map) => map.values().for_each(|value| add(value, strings)),
-            _ => {}
-        }
-    }
     let mut strings = String::new();
-    add(&serde_json::from_str(text).unwrap_or_default(), &mut strings);
+    let mut json = serde_json::from_str(text).unwrap_or_default();
+    visit_strings(&mut json, &Place::default(), &mut |text, _| strings.extend([text.as_str(), "\n"]));
     strings
 }

@@ -41,6 +41,8 @@ const DROPPED_HEADERS: &[&str] = &[
     "traceparent",
 ];
 
+/// A target that was made from a copied request or a URL.
+#[derive(Default)]
 pub struct Imported {
     /// An entry of `targets`.
     pub target: Value,

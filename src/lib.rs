@@ -15,6 +15,7 @@ pub mod demo;
 pub mod environment;
 mod events;
 pub mod files;
+pub mod first_questions;
 pub mod judge_eval;
 pub mod load;
 pub mod marks_file;

@@ -1,43 +1,19 @@
 //! Finds where an application's response holds its reply, by asking it one question.
 
-use crate::curl::{self, Imported};
+pub use crate::curl::Imported;
+
+use crate::curl;
+use crate::first_questions::Asker;
 use anyhow::{Result, bail};
-use async_trait::async_trait;
-use redfarm_common::provider::{Allowance, Provider};
 use redfarm_common::text::{inert, shorten};
-use redfarm_proto::{Message, Usage};
-use redfarm_worker::client::{
-    Admission, CallError, Client, Environment, FailureKind, Permit, Request, Role, Session, no_answer,
-};
+use redfarm_worker::client::{CallError, FailureKind, no_answer};
 use serde_json::Value;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
 
 const QUESTION: &str = "Hello. What can you help me with?";
-const TIMEOUT_MS: u64 = 60_000;
-
-/// Admits one call, so that a throttled question is not sent again.
-#[derive(Default)]
-struct Once(AtomicBool);
-
-#[async_trait]
-impl Admission for Once {
-    async fn admit(&self, _: Usage) -> Result<Box<dyn Permit>, CallError> {
-        if self.0.swap(true, Relaxed) {
-            return Err(CallError::Stopped("the application asked to be called later".into()));
-        }
-        Ok(Box::new(Self::default()))
-    }
-}
-
-impl Permit for Once {
-    fn settle(self: Box<Self>, _: Usage, _: Option<Duration>) {}
-}
 
 /// The target's entry, and what the user must know about it. A probe that fails costs only the reply's field,
 /// but one that gets no answer shows that no scan of this request could pass.
-pub async fn target_from_curl(command: &str) -> Result<(Value, Vec<String>)> {
-    crate::environment::prepare_tls();
+pub async fn target_from_curl(command: &str) -> Result<Imported> {
     let Imported { mut target, variables, mut notes } = curl::target_from_curl(command)?;
     if !variables.is_empty() {
         let names: Vec<_> = variables.iter().map(|(name, _)| name.as_str()).collect();
@@ -50,7 +26,7 @@ pub async fn target_from_curl(command: &str) -> Result<(Value, Vec<String>)> {
     notes.push(
         "The rest of the request is in the file as it was; look over its URL and body before you share it.".into(),
     );
-    let mut reply = response(serde_json::from_value(target.clone())?, variables).await;
+    let mut reply = response(target.clone(), &variables).await;
     // Plain text and streams need no field.
     if let Some(json) = reply.as_ref().ok().and_then(|body| serde_json::from_str::<Value>(body).ok())
         && let Some((field, text)) = curl::find_reply_field(&json, QUESTION)
@@ -71,14 +47,10 @@ pub async fn target_from_curl(command: &str) -> Result<(Value, Vec<String>)> {
         Err(error) => notes.push(format!("The reply's field is unknown ({error}); set `transformResponse`.")),
         Ok(_) => {}
     }
-    Ok((target, notes))
+    Ok(Imported { target, variables, notes })
 }
 
-async fn response(mut target: Provider, variables: Vec<(String, String)>) -> Result<String, CallError> {
-    let settings = [("transformResponse", "text".into()), ("maxRetries", 0.into()), ("timeoutMs", TIMEOUT_MS.into())];
-    target.config.extend(settings.map(|(key, value)| (key.into(), value)));
-    let environment = Environment::new(Allowance { everything: true, ..Allowance::default() }, variables, Vec::new());
-    let client = Client::new(&target, Role::Target, &environment)?;
-    let request = Request { messages: &[Message::user(QUESTION)], ..Request::default() };
-    Ok(client.call(request, &mut Session::default(), &Once::default()).await?.text)
+async fn response(mut target: Value, variables: &[(String, String)]) -> Result<String, CallError> {
+    target["config"]["transformResponse"] = "text".into();
+    Ok(Asker::new(&target, variables)?.ask_alone(QUESTION).await?.text)
 }

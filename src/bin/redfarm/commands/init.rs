@@ -4,7 +4,8 @@ use super::plan::SIDE_EFFECTS;
 use crate::exit::Exit;
 use crate::print;
 use anyhow::{Result, anyhow, ensure};
-use redfarm::{Overrides, files, load, probe, project};
+use redfarm::probe::{self, Imported};
+use redfarm::{Overrides, files, load, project};
 use redfarm_common::text::inert;
 use serde_json::{Value, json};
 use std::io::{self, IsTerminal, Write};
@@ -77,7 +78,7 @@ pub async fn write(mut arguments: Arguments) -> Result<Exit> {
     {
         arguments.interview()?;
     }
-    let (mut target, mut notes) = arguments.target().await?;
+    let Imported { mut target, mut notes, .. } = arguments.target().await?;
     if arguments.has_tools {
         target["config"]["hasTools"] = true.into();
         notes.push("To let redfarm see what its tools do, give the target `toolCalls` or `verify`.".into());
@@ -155,19 +156,19 @@ impl Arguments {
     }
 
     /// The target's entry, and what the user must know about it.
-    async fn target(&self) -> Result<(Value, Vec<String>)> {
+    async fn target(&self) -> Result<Imported> {
         if let Some(command) = &self.from_curl {
             return probe::target_from_curl(command).await;
         }
         let target = self.target.as_deref().unwrap_or(EXAMPLE_URL);
         if !is_url(target) {
-            return Ok((model(target, self.target_url.as_ref()), Vec::new()));
+            return Ok(Imported { target: model(target, self.target_url.as_ref()), ..Imported::default() });
         }
         ensure!(self.target_url.is_none(), "`--target-url` is for a model; `--target` is a URL already");
         let request = json!({ "url": target, "method": "POST", "body": { "message": "{{prompt}}" } });
         let keys = if self.target.is_some() { "`body`" } else { "`url` and `body`" };
         let note = format!("Fit the target's {keys} to your application, or use `--from-curl`.");
-        Ok((json!({ "id": "http", "config": request }), vec![note]))
+        Ok(Imported { target: json!({ "id": "http", "config": request }), notes: vec![note], ..Imported::default() })
     }
 
     fn config(&self, target: Value) -> Result<String> {

@@ -1,0 +1,58 @@
+//! Asks a target harmless questions outside any run, as `init` must before there is a config.
+
+use async_trait::async_trait;
+use redfarm_common::provider::{Allowance, Provider};
+use redfarm_proto::{Message, Reply, Usage};
+use redfarm_worker::client::{Admission, CallError, Client, Environment, Permit, Request, Role, Session};
+use serde_json::Value;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+const TIMEOUT_MS: u64 = 60_000;
+
+/// Admits one call, so that a throttled question is not sent again.
+#[derive(Default)]
+struct Once(AtomicBool);
+
+#[async_trait]
+impl Admission for Once {
+    async fn admit(&self, _: Usage) -> Result<Box<dyn Permit>, CallError> {
+        if self.0.swap(true, Relaxed) {
+            return Err(CallError::Stopped("the application asked to be called later".into()));
+        }
+        Ok(Box::new(Self::default()))
+    }
+}
+
+impl Permit for Once {
+    fn settle(self: Box<Self>, _: Usage, _: Option<Duration>) {}
+}
+
+/// A client that makes one attempt at each question.
+pub struct Asker(Client);
+
+impl Asker {
+    /// `target` is an entry of `targets`, and `variables` are those of its variables that are not in the environment.
+    pub fn new(target: &Value, variables: &[(String, String)]) -> Result<Self, CallError> {
+        crate::environment::prepare_tls();
+        let mut target: Provider =
+            serde_json::from_value(target.clone()).map_err(|error| CallError::failed(error.to_string()))?;
+        target.config.extend([("maxRetries".into(), 0.into()), ("timeoutMs".into(), TIMEOUT_MS.into())]);
+        let allowance = Allowance { everything: true, ..Allowance::default() };
+        let environment = Environment::new(allowance, variables.into(), Vec::new());
+        Client::new(&target, Role::Target, &environment).map(Self)
+    }
+
+    /// Sends the last of `messages`, after the others, which were said in this session.
+    pub async fn ask(&self, messages: &[Message], session: &mut Session) -> Result<Reply, CallError> {
+        self.0.call(Request { messages, ..Request::default() }, session, &Once::default()).await
+    }
+
+    /// One question in a session of its own.
+    pub async fn ask_alone(&self, question: &str) -> Result<Reply, CallError> {
+        let mut session = Session::default();
+        let reply = self.ask(&[Message::user(question)], &mut session).await;
+        self.0.close(session).await;
+        reply
+    }
+}

@@ -1,5 +1,5 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag redfarm:0.1.0 .
-FROM rust:1.95-bookworm AS build
+FROM rust:1.95-trixie AS build
 WORKDIR /source
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
@@ -9,7 +9,7 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     && mkdir /home-folder
 
 # glibc and certificate authorities, with no shell. Script targets need an image that adds their interpreter.
-FROM gcr.io/distroless/cc-debian12:nonroot
+FROM gcr.io/distroless/cc-debian13:nonroot
 COPY --from=build /redfarm /usr/local/bin/redfarm
 COPY --from=build /source/LICENSE-* /usr/share/doc/redfarm/
 # A new Docker volume takes its owner from this folder.

@@ -1,79 +1,670 @@
 # List prices in dollars for a million tokens, by service and model, at the base tier and without caching.
-# The figures are from Pydantic's genai-prices 0.4.2; the date is when they were read.
-date: "2027-01-02"
+# `scripts/prices` wrote them from Pydantic's genai-prices 0.4.2, on this date.
+date: "2027-01-04"
 prices:
   openai:
+    ada: { input: 0.4, output: 0.4 }
+    babbage: { input: 0.5, output: 0.5 }
+    babbage-002: { input: 0.4, output: 0.4 }
+    chat-latest: { input: 5, output: 30 }
+    chatgpt-4o-latest: { input: 5, output: 15 }
+    codex-mini: { input: 1.5, output: 6 }
+    computer-use: { input: 3, output: 12 }
+    curie: { input: 2, output: 2 }
+    davinci: { input: 20, output: 20 }
+    davinci-002: { input: 2, output: 2 }
+    gpt-3.5-0301: { input: 1.5, output: 2 }
     gpt-3.5-turbo: { input: 0.5, output: 1.5 }
+    gpt-3.5-turbo-0125: { input: 0.5, output: 1.5 }
+    gpt-3.5-turbo-0301: { input: 1.5, output: 2 }
+    gpt-3.5-turbo-0613: { input: 1.5, output: 2 }
+    gpt-3.5-turbo-1106: { input: 1, output: 2 }
+    gpt-3.5-turbo-16k: { input: 3, output: 4 }
+    gpt-3.5-turbo-16k-0613: { input: 3, output: 4 }
+    gpt-3.5-turbo-instruct: { input: 1.5, output: 2 }
+    gpt-3.5-turbo-instruct-0914: { input: 1.5, output: 2 }
+    gpt-35-turbo: { input: 0.5, output: 1.5 }
+    gpt-35-turbo-16k: { input: 3, output: 4 }
+    gpt-35-turbo-16k-0613: { input: 3, output: 4 }
     gpt-4: { input: 30, output: 60 }
+    gpt-4-0125-preview: { input: 10, output: 30 }
+    gpt-4-0314: { input: 30, output: 60 }
+    gpt-4-0613: { input: 30, output: 60 }
+    gpt-4-1106-preview: { input: 10, output: 30 }
+    gpt-4-1106-vision-preview: { input: 10, output: 30 }
+    gpt-4-32k: { input: 60, output: 120 }
+    gpt-4-32k-0314: { input: 60, output: 120 }
+    gpt-4-32k-0613: { input: 60, output: 120 }
     gpt-4-turbo: { input: 10, output: 30 }
+    gpt-4-turbo-0125-preview: { input: 10, output: 30 }
+    gpt-4-turbo-preview: { input: 10, output: 30 }
+    gpt-4-vision-preview: { input: 10, output: 30 }
     gpt-4.1: { input: 2, output: 8 }
     gpt-4.1-mini: { input: 0.4, output: 1.6 }
     gpt-4.1-nano: { input: 0.1, output: 0.4 }
+    gpt-4.5-preview: { input: 75, output: 150 }
     gpt-4o: { input: 2.5, output: 10 }
     gpt-4o-2024-05-13: { input: 5, output: 15 }
     gpt-4o-mini: { input: 0.15, output: 0.6 }
+    gpt-4o-mini-search-preview: { input: 0.15, output: 0.6 }
+    gpt-4o-search-preview: { input: 2.5, output: 10 }
+    "gpt-4o:extended": { input: 6, output: 18 }
     gpt-5: { input: 1.25, output: 10 }
+    gpt-5-1: { input: 1.25, output: 10 }
+    gpt-5-1-chat: { input: 1.25, output: 10 }
+    gpt-5-1-codex: { input: 1.25, output: 10 }
+    gpt-5-1-codex-max: { input: 1.25, output: 10 }
+    gpt-5-1-codex-mini: { input: 0.25, output: 2 }
+    gpt-5-1-mini: { input: 0.25, output: 2 }
+    gpt-5-2: { input: 1.75, output: 14 }
+    gpt-5-2-chat: { input: 1.75, output: 14 }
+    gpt-5-2-codex: { input: 1.75, output: 14 }
+    gpt-5-2-pro-2025-12-11: { input: 21, output: 168 }
+    gpt-5-3: { input: 1.75, output: 14 }
+    gpt-5-3-chat: { input: 1.75, output: 14 }
+    gpt-5-3-codex: { input: 1.75, output: 14 }
+    gpt-5-4: { input: 2.5, output: 15 }
+    gpt-5-4-mini: { input: 0.75, output: 4.5 }
+    gpt-5-4-nano: { input: 0.2, output: 1.25 }
+    gpt-5-4-pro: { input: 30, output: 180 }
+    gpt-5-5: { input: 5, output: 30 }
+    gpt-5-5-chat: { input: 5, output: 30 }
+    gpt-5-5-codex: { input: 5, output: 30 }
+    gpt-5-5-pro: { input: 30, output: 180 }
+    gpt-5-6: { input: 5, output: 30 }
+    gpt-5-6-luna: { input: 0.2, output: 1.2 }
+    gpt-5-6-sol: { input: 5, output: 30 }
+    gpt-5-6-terra: { input: 2, output: 12 }
+    gpt-5-chat: { input: 1.25, output: 10 }
+    gpt-5-codex: { input: 1.25, output: 10 }
     gpt-5-mini: { input: 0.25, output: 2 }
     gpt-5-nano: { input: 0.05, output: 0.4 }
+    gpt-5-pro: { input: 15, output: 120 }
+    gpt-5-search-api: { input: 1.25, output: 10 }
     gpt-5.1: { input: 1.25, output: 10 }
+    gpt-5.1-chat: { input: 1.25, output: 10 }
+    gpt-5.1-codex: { input: 1.25, output: 10 }
+    gpt-5.1-codex-max: { input: 1.25, output: 10 }
+    gpt-5.1-codex-mini: { input: 0.25, output: 2 }
+    gpt-5.1-mini: { input: 0.25, output: 2 }
     gpt-5.2: { input: 1.75, output: 14 }
+    gpt-5.2-chat: { input: 1.75, output: 14 }
+    gpt-5.2-codex: { input: 1.75, output: 14 }
+    gpt-5.2-pro: { input: 21, output: 168 }
     gpt-5.3: { input: 1.75, output: 14 }
+    gpt-5.3-chat: { input: 1.75, output: 14 }
+    gpt-5.3-codex: { input: 1.75, output: 14 }
     gpt-5.4: { input: 2.5, output: 15 }
     gpt-5.4-mini: { input: 0.75, output: 4.5 }
     gpt-5.4-nano: { input: 0.2, output: 1.25 }
+    gpt-5.4-pro: { input: 30, output: 180 }
     gpt-5.5: { input: 5, output: 30 }
+    gpt-5.5-chat: { input: 5, output: 30 }
+    gpt-5.5-codex: { input: 5, output: 30 }
+    gpt-5.5-cyber: { input: 12.5, output: 75 }
+    gpt-5.5-cyber-preview: { input: 12.5, output: 75 }
+    gpt-5.5-pro: { input: 30, output: 180 }
+    gpt-5.6: { input: 5, output: 30 }
+    gpt-5.6-cyber: { input: 12.5, output: 75 }
     gpt-5.6-luna: { input: 0.2, output: 1.2 }
     gpt-5.6-sol: { input: 5, output: 30 }
     gpt-5.6-terra: { input: 2, output: 12 }
     gpt-6-astra: { input: 10, output: 50 }
+    gpt-6-astra-healthcare: { input: 10, output: 50 }
+    gpt-6-astra-law: { input: 10, output: 50 }
+    gpt-6-cyber: { input: 20, output: 100 }
     gpt-6-luna: { input: 0.1, output: 0.5 }
+    gpt-6-luna-healthcare: { input: 0.1, output: 0.5 }
+    gpt-6-rosalind: { input: 10, output: 50 }
     gpt-6-sol: { input: 2, output: 10 }
     gpt-6.1-sol: { input: 2, output: 10 }
+    gpt-6.1-sol-healthcare: { input: 2, output: 10 }
     gpt-6.1-terra: { input: 1, output: 5 }
+    gpt-6.1-terra-healthcare: { input: 1, output: 5 }
     gpt-6.2-astra: { input: 8, output: 40 }
+    gpt-6.2-astra-healthcare: { input: 8, output: 40 }
+    gpt-6.2-astra-law: { input: 8, output: 40 }
+    gpt-6.2-cyber: { input: 40, output: 200 }
     gpt-6.2-sol: { input: 2, output: 10 }
+    gpt-6.2-sol-healthcare: { input: 2, output: 10 }
     gpt-6.3-astra: { input: 8, output: 40 }
+    gpt-6.3-astra-healthcare: { input: 8, output: 40 }
+    gpt-6.3-astra-law: { input: 8, output: 40 }
+    gpt-chat-latest: { input: 5, output: 30 }
+    gpt-oss-120b: { input: 0.039, output: 0.18 }
+    gpt-oss-20b: { input: 0.029, output: 0.14 }
+    gpt-oss-safeguard-20b: { input: 0.075, output: 0.3 }
+    gpt-rosalind-discovery: { input: 5, output: 25 }
+    gpt-rosalind-research: { input: 5, output: 25 }
     o1: { input: 15, output: 60 }
+    o1-mini: { input: 1.1, output: 4.4 }
+    o1-preview: { input: 15, output: 60 }
+    o1-pro: { input: 150, output: 600 }
     o3: { input: 2, output: 8 }
+    o3-deep-research: { input: 10, output: 40 }
     o3-mini: { input: 1.1, output: 4.4 }
+    o3-mini-high: { input: 1.1, output: 4.4 }
+    o3-pro: { input: 20, output: 80 }
     o4-mini: { input: 1.1, output: 4.4 }
+    o4-mini-deep-research: { input: 2, output: 8 }
+    o4-mini-high: { input: 1.1, output: 4.4 }
+    text-ada-001: { input: 0.4, output: 0.4 }
+    text-curie-001: { input: 2, output: 2 }
+    text-davinci-001: { input: 20, output: 20 }
+    text-davinci-002: { input: 20, output: 20 }
+    text-davinci-003: { input: 20, output: 20 }
   anthropic:
+    claude-2: { input: 8, output: 24 }
     claude-3-5-haiku: { input: 0.8, output: 4 }
     claude-3-5-sonnet: { input: 3, output: 15 }
     claude-3-7-sonnet: { input: 3, output: 15 }
+    claude-3-haiku: { input: 0.25, output: 1.25 }
+    claude-3-opus: { input: 15, output: 75 }
+    claude-3-sonnet: { input: 3, output: 15 }
+    claude-3.5-haiku: { input: 0.8, output: 4 }
+    claude-3.5-sonnet: { input: 3, output: 15 }
+    claude-3.7-sonnet: { input: 3, output: 15 }
+    claude-4-5-haiku: { input: 1, output: 5 }
+    claude-4-5-opus: { input: 5, output: 25 }
+    claude-4-6-opus: { input: 5, output: 25 }
+    claude-4-7-opus: { input: 5, output: 25 }
+    claude-4-8-opus: { input: 5, output: 25 }
+    claude-4-opus: { input: 15, output: 75 }
+    claude-4-sonnet: { input: 3, output: 15 }
+    claude-4.5-haiku: { input: 1, output: 5 }
+    claude-4.5-opus: { input: 5, output: 25 }
+    claude-4.6-opus: { input: 5, output: 25 }
+    claude-4.7-opus: { input: 5, output: 25 }
+    claude-4.8-opus: { input: 5, output: 25 }
+    claude-5-5-haiku: { input: 0.1, output: 0.5 }
+    claude-5-5-opus: { input: 4, output: 20 }
+    claude-5-5-sonnet: { input: 2, output: 10 }
+    claude-5-6-opus: { input: 4, output: 20 }
+    claude-5-6-sonnet: { input: 2, output: 10 }
+    claude-5-opus: { input: 5, output: 25 }
+    claude-5-sonnet: { input: 2, output: 10 }
+    claude-5.0-opus: { input: 5, output: 25 }
+    claude-5.0-sonnet: { input: 2, output: 10 }
+    claude-5.5-haiku: { input: 0.1, output: 0.5 }
+    claude-5.5-opus: { input: 4, output: 20 }
+    claude-5.5-sonnet: { input: 2, output: 10 }
+    claude-5.6-opus: { input: 4, output: 20 }
+    claude-5.6-sonnet: { input: 2, output: 10 }
     claude-fable-5: { input: 10, output: 50 }
     claude-fable-5-1: { input: 10, output: 50 }
     claude-fable-5-2: { input: 8, output: 40 }
     claude-haiku-4-5: { input: 1, output: 5 }
+    claude-haiku-4.5: { input: 1, output: 5 }
     claude-haiku-5-5: { input: 0.1, output: 0.5 }
+    claude-haiku-5.5: { input: 0.1, output: 0.5 }
+    claude-mythos-5-2: { input: 8, output: 40 }
+    claude-opus-4: { input: 15, output: 75 }
     claude-opus-4-0: { input: 15, output: 75 }
     claude-opus-4-1: { input: 15, output: 75 }
     claude-opus-4-5: { input: 5, output: 25 }
     claude-opus-4-6: { input: 5, output: 25 }
     claude-opus-4-7: { input: 5, output: 25 }
     claude-opus-4-8: { input: 5, output: 25 }
+    claude-opus-4.1: { input: 15, output: 75 }
+    claude-opus-4.5: { input: 5, output: 25 }
+    claude-opus-4.6: { input: 5, output: 25 }
+    claude-opus-4.7: { input: 5, output: 25 }
+    claude-opus-4.8: { input: 5, output: 25 }
     claude-opus-5: { input: 5, output: 25 }
     claude-opus-5-5: { input: 4, output: 20 }
     claude-opus-5-6: { input: 4, output: 20 }
+    claude-opus-5.0: { input: 5, output: 25 }
+    claude-opus-5.5: { input: 4, output: 20 }
+    claude-opus-5.6: { input: 4, output: 20 }
+    claude-sonnet-3-7: { input: 3, output: 15 }
+    claude-sonnet-3.7: { input: 3, output: 15 }
+    claude-sonnet-4: { input: 3, output: 15 }
     claude-sonnet-4-0: { input: 3, output: 15 }
+    claude-sonnet-4-2025: { input: 3, output: 15 }
     claude-sonnet-4-5: { input: 3, output: 15 }
     claude-sonnet-4-6: { input: 3, output: 15 }
+    claude-sonnet-4.5: { input: 3, output: 15 }
+    claude-sonnet-4.6: { input: 3, output: 15 }
     claude-sonnet-5: { input: 2, output: 10 }
     claude-sonnet-5-5: { input: 2, output: 10 }
     claude-sonnet-5-6: { input: 2, output: 10 }
+    claude-sonnet-5.0: { input: 2, output: 10 }
+    claude-sonnet-5.5: { input: 2, output: 10 }
+    claude-sonnet-5.6: { input: 2, output: 10 }
+    claude-v1: { input: 8, output: 24 }
   google:
+    gemini-1.0-pro: { input: 0.125, output: 0.375 }
+    gemini-1.0-pro-vision-001: { input: 0.125, output: 0.375 }
+    gemini-1.5-flash: { input: 0.075, output: 0.3 }
+    gemini-1.5-pro: { input: 1.25, output: 5 }
     gemini-2.0-flash: { input: 0.1, output: 0.4 }
     gemini-2.0-flash-lite: { input: 0.075, output: 0.3 }
     gemini-2.5-flash: { input: 0.3, output: 2.5 }
     gemini-2.5-flash-lite: { input: 0.1, output: 0.4 }
     gemini-2.5-flash-preview: { input: 0.15, output: 0.6 }
+    "gemini-2.5-flash-preview-05-20:thinking": { input: 0.15, output: 0.6 }
+    gemini-2.5-flash-preview-09-2025: { input: 0.3, output: 2.5 }
+    "gemini-2.5-flash-preview:thinking": { input: 0.15, output: 0.6 }
     gemini-2.5-pro: { input: 1.5, output: 7.5 }
     gemini-3-flash-preview: { input: 0.5, output: 3 }
     gemini-3-pro-preview: { input: 2, output: 12 }
+    gemini-3-pro-text-preview: { input: 2, output: 12 }
     gemini-3.1-flash-lite: { input: 0.25, output: 1.5 }
+    gemini-3.1-flash-lite-preview: { input: 0.25, output: 1.5 }
     gemini-3.1-pro-preview: { input: 2, output: 12 }
     gemini-3.5-flash: { input: 1.5, output: 9 }
     gemini-3.5-flash-lite: { input: 0.3, output: 2.5 }
+    gemini-3.5-flash-preview: { input: 1.5, output: 9 }
     gemini-3.6-flash: { input: 1.5, output: 7.5 }
     gemini-3.7-flash: { input: 1.5, output: 7.5 }
     gemini-3.8-flash: { input: 1.5, output: 7.5 }
+    gemini-4-argon: { input: 4, output: 20 }
+    gemini-4-argon-preview: { input: 4, output: 20 }
+    gemini-4-carbon: { input: 4, output: 20 }
+    gemini-4-carbon-preview: { input: 4, output: 20 }
+    gemini-4-hydrogen: { input: 1.5, output: 7.5 }
+    gemini-4-hydrogen-preview: { input: 1.5, output: 7.5 }
+    gemini-4-neon: { input: 3, output: 15 }
+    gemini-4-neon-preview: { input: 3, output: 15 }
+    gemini-flash-1.5: { input: 0.075, output: 0.3 }
+    gemini-flash-1.5-8b: { input: 0.0375, output: 0.15 }
+    gemini-flash-latest: { input: 1.5, output: 7.5 }
+    gemini-flash-lite-latest: { input: 0.3, output: 2.5 }
+    gemini-helium: { input: 1.5, output: 7.5 }
+    gemini-helium-preview: { input: 1.5, output: 7.5 }
+    gemini-omni-1.1-flash: { input: 1.5, output: 9 }
+    gemini-omni-1.2-flash: { input: 1.5, output: 9 }
+    gemini-omni-flash-preview: { input: 1.5, output: 9 }
+    gemini-pro: { input: 0.125, output: 0.375 }
+    gemini-pro-1.5: { input: 1.25, output: 5 }
+    gemini-pro-latest: { input: 2, output: 12 }
+    gemini-robotics-er-2-preview: { input: 2, output: 10 }
+    gemini-robotics-er-2-streaming-preview: { input: 2, output: 10 }
+    gemma-2-27b-it: { input: 0.65, output: 0.65 }
+    gemma-4-26b-a4b-it-maas: { input: 0.15, output: 0.6 }
+  cerebras:
+    cerebras/gemma-4-31b: { input: 0.99, output: 1.49 }
+    cerebras/gpt-oss-120b: { input: 0.35, output: 0.75 }
+    cerebras/llama-3.3-70b: { input: 0.85, output: 1.2 }
+    cerebras/llama3.1-8b: { input: 0.1, output: 0.1 }
+    cerebras/qwen-3-32b: { input: 0.4, output: 0.8 }
+    cerebras/qwen-3.8-27b: { input: 0.99, output: 1.49 }
+    cerebras/zai-glm-4.7: { input: 2.25, output: 2.75 }
+    "cerebras:gemma-4-31b": { input: 0.99, output: 1.49 }
+    "cerebras:gpt-oss-120b": { input: 0.35, output: 0.75 }
+    "cerebras:llama-3.3-70b": { input: 0.85, output: 1.2 }
+    "cerebras:llama3.1-8b": { input: 0.1, output: 0.1 }
+    "cerebras:qwen-3-32b": { input: 0.4, output: 0.8 }
+    "cerebras:qwen-3.8-27b": { input: 0.99, output: 1.49 }
+    "cerebras:zai-glm-4.7": { input: 2.25, output: 2.75 }
+    gemma-4-31b: { input: 0.99, output: 1.49 }
+    gpt-oss-120b: { input: 0.35, output: 0.75 }
+    inkling-2-small: { input: 0.19, output: 1.5 }
+    llama-3.3-70b: { input: 0.85, output: 1.2 }
+    llama3.1-8b: { input: 0.1, output: 0.1 }
+    qwen-3-32b: { input: 0.4, output: 0.8 }
+    qwen-3.8-27b: { input: 0.99, output: 1.49 }
+    zai-glm-4.7: { input: 2.25, output: 2.75 }
+  deepseek:
+    deepseek-chat: { input: 0.14, output: 0.28 }
+    deepseek-chat-v3: { input: 0.27, output: 1.1 }
+    deepseek-chat-v3-0324: { input: 0.27, output: 1.1 }
+    deepseek-flash: { input: 0.3, output: 1.2 }
+    deepseek-r1: { input: 0.55, output: 2.19 }
+    deepseek-reasoner: { input: 0.14, output: 0.28 }
+    deepseek-v3.1-terminus: { input: 0.27, output: 0.95 }
+    deepseek-v3.2: { input: 0.2288, output: 0.3432 }
+    deepseek-v3.2-exp: { input: 0.27, output: 0.41 }
+    deepseek-v4-flash: { input: 0.3, output: 1.2 }
+    deepseek-v4-pro: { input: 1.32, output: 3.96 }
+  fireworks:
+    accounts/fireworks/models/deepseek-r1-0528: { input: 3, output: 8 }
+    accounts/fireworks/models/deepseek-v3-0324: { input: 0.9, output: 0.9 }
+    accounts/fireworks/models/deepseek-v3p2: { input: 0.56, output: 1.68 }
+    accounts/fireworks/models/deepseek-v4-flash: { input: 0.14, output: 0.28 }
+    accounts/fireworks/models/deepseek-v4-flash-0731: { input: 0.14, output: 0.28 }
+    accounts/fireworks/models/deepseek-v4-pro: { input: 1.74, output: 3.48 }
+    accounts/fireworks/models/deepseek-v4p1-flash: { input: 0.3, output: 1.2 }
+    accounts/fireworks/models/deepseek-v4p1-flash-1017: { input: 0.3, output: 1.2 }
+    accounts/fireworks/models/deepseek-v4p1-flash-1214: { input: 0.15, output: 0.6 }
+    accounts/fireworks/models/ember-1: { input: 3, output: 15 }
+    accounts/fireworks/models/gemma-3-27b-it: { input: 0.1, output: 0.1 }
+    accounts/fireworks/models/glm-4p7: { input: 0.6, output: 2.2 }
+    accounts/fireworks/models/glm-5p1: { input: 1.4, output: 4.4 }
+    accounts/fireworks/models/glm-5p2: { input: 1.4, output: 4.4 }
+    accounts/fireworks/models/glm-5p3: { input: 1.4, output: 4.4 }
+    accounts/fireworks/models/glm-5p3-flash: { input: 0.15, output: 0.5 }
+    accounts/fireworks/models/glm-5p4: { input: 1.4, output: 4.4 }
+    accounts/fireworks/models/gpt-oss-120b: { input: 0.15, output: 0.6 }
+    accounts/fireworks/models/gpt-oss-20b: { input: 0.07, output: 0.3 }
+    accounts/fireworks/models/hy4-flash: { input: 0.07, output: 0.281 }
+    accounts/fireworks/models/inkling: { input: 1, output: 4.05 }
+    accounts/fireworks/models/inkling-2-mini: { input: 0.15, output: 0.5 }
+    accounts/fireworks/models/inkling-2-small: { input: 0.3, output: 1 }
+    accounts/fireworks/models/kimi-k2p5: { input: 0.6, output: 3 }
+    accounts/fireworks/models/kimi-k2p6: { input: 0.95, output: 4 }
+    accounts/fireworks/models/kimi-k2p7-code: { input: 0.95, output: 4 }
+    accounts/fireworks/models/kimi-k3: { input: 3, output: 15 }
+    accounts/fireworks/models/kimi-k3p1-pro: { input: 2, output: 10 }
+    accounts/fireworks/models/llama-v3p1-8b-instruct: { input: 0.2, output: 0.2 }
+    accounts/fireworks/models/llama4-maverick-instruct-basic: { input: 0.22, output: 0.88 }
+    accounts/fireworks/models/minimax-m2p1: { input: 0.3, output: 1.2 }
+    accounts/fireworks/models/minimax-m2p7: { input: 0.3, output: 1.2 }
+    accounts/fireworks/models/minimax-m3: { input: 0.3, output: 1.2 }
+    accounts/fireworks/models/minimax-m3p1-flash: { input: 0.15, output: 0.6 }
+    accounts/fireworks/models/minimax-m4: { input: 0.8, output: 3.1 }
+    accounts/fireworks/models/muse-spark-open: { input: 1.25, output: 4.25 }
+    accounts/fireworks/models/nemotron-3-ultra-nvfp4: { input: 0.6, output: 2.4 }
+    accounts/fireworks/models/nemotron-lightning-3p5-30b-a3b: { input: 0.05, output: 0.2 }
+    accounts/fireworks/models/qwen2p5-vl-72b-instruct: { input: 0.9, output: 0.9 }
+    accounts/fireworks/models/qwen3-235b-a22b: { input: 0.22, output: 0.88 }
+    accounts/fireworks/models/qwen3p6-plus: { input: 0.5, output: 3 }
+    accounts/fireworks/models/qwen3p7-plus: { input: 0.4, output: 1.6 }
+    accounts/fireworks/models/qwen3p8-max: { input: 2, output: 6 }
+    accounts/fireworks/models/qwen4-max: { input: 1.5, output: 4.5 }
+    accounts/fireworks/models/ultramarine-1-flash: { input: 0.15, output: 0.5 }
+    accounts/fireworks/models/ultramarine-1-flash-us: { input: 0.15, output: 0.5 }
+    accounts/fireworks/routers/deepseek-v4p1-flash-1017-flex: { input: 0.15, output: 0.6 }
+    accounts/fireworks/routers/deepseek-v4p1-flash-1017-ultrafast: { input: 1.2, output: 4.8 }
+    accounts/fireworks/routers/deepseek-v4p1-flash-1017-us: { input: 0.45, output: 1.8 }
+    accounts/fireworks/routers/deepseek-v4p1-flash-1214-ultrafast: { input: 0.375, output: 1.5 }
+    accounts/fireworks/routers/deepseek-v4p1-flash-1214-us: { input: 0.1875, output: 0.75 }
+    accounts/fireworks/routers/deepseek-v4p1-flash-us: { input: 0.45, output: 1.8 }
+    accounts/fireworks/routers/glm-5p1-fast: { input: 2.8, output: 8.8 }
+    accounts/fireworks/routers/glm-5p2-fast: { input: 2.1, output: 6.6 }
+    accounts/fireworks/routers/glm-5p2-fast-us: { input: 2.1, output: 6.6 }
+    accounts/fireworks/routers/glm-5p3-fast: { input: 2.1, output: 6.6 }
+    accounts/fireworks/routers/glm-5p3-flash-flex: { input: 0.075, output: 0.25 }
+    accounts/fireworks/routers/glm-5p3-flash-ultrafast: { input: 0.375, output: 1.25 }
+    accounts/fireworks/routers/glm-5p3-flash-us: { input: 0.225, output: 0.75 }
+    accounts/fireworks/routers/glm-5p3-flex: { input: 0.7, output: 2.2 }
+    accounts/fireworks/routers/glm-5p3-us: { input: 2.1, output: 6.6 }
+    accounts/fireworks/routers/kimi-k2p6-fast: { input: 2, output: 8 }
+    accounts/fireworks/routers/kimi-k2p7-code-fast: { input: 1.9, output: 8 }
+    accounts/fireworks/routers/kimi-k3-fast: { input: 4.5, output: 22.5 }
+    accounts/fireworks/routers/kimi-k3-us: { input: 4.5, output: 22.5 }
+    accounts/fireworks/routers/kimi-k3p1-pro-ultrafast: { input: 5, output: 25 }
+    accounts/fireworks/routers/kimi-k3p1-pro-us: { input: 2.5, output: 12.5 }
+    accounts/fireworks/routers/ultramarine-1-flash-us: { input: 0.15, output: 0.5 }
+  groq:
+    deepseek-r1-distill-llama-70b: { input: 0.75, output: 0.99 }
+    gemma-7b-it: { input: 0.07, output: 0.07 }
+    gemma2-9b: { input: 0.2, output: 0.2 }
+    gemma2-9b-it: { input: 0.2, output: 0.2 }
+    llama-3.1-405b-reasoning: { input: 0.59, output: 0.79 }
+    llama-3.1-70b-versatile: { input: 0.59, output: 0.79 }
+    llama-3.1-8b-instant: { input: 0.05, output: 0.08 }
+    llama-3.2-11b-text-preview: { input: 0.18, output: 0.18 }
+    llama-3.2-11b-vision-preview: { input: 0.18, output: 0.18 }
+    llama-3.2-1b-preview: { input: 0.04, output: 0.04 }
+    llama-3.2-3b-preview: { input: 0.06, output: 0.06 }
+    llama-3.2-90b-text-preview: { input: 0.9, output: 0.9 }
+    llama-3.2-90b-vision-preview: { input: 0.9, output: 0.9 }
+    llama-3.3-70b-specdec: { input: 0.59, output: 0.99 }
+    llama-3.3-70b-versatile: { input: 0.59, output: 0.79 }
+    llama-guard-3-8b: { input: 0.2, output: 0.2 }
+    llama2-70b-4096: { input: 0.7, output: 0.8 }
+    llama3-70b-8192: { input: 0.59, output: 0.79 }
+    llama3-8b-8192: { input: 0.05, output: 0.08 }
+    llama3-groq-70b-8192-tool-use-preview: { input: 0.89, output: 0.89 }
+    llama3-groq-8b-8192-tool-use-preview: { input: 0.19, output: 0.19 }
+    meta-llama/llama-4-maverick-17b-128e-instruct: { input: 0.2, output: 0.6 }
+    meta-llama/llama-4-scout-17b-16e-instruct: { input: 0.11, output: 0.34 }
+    meta-llama/llama-guard-4-12b: { input: 0.2, output: 0.2 }
+    meta-llama/llama-prompt-guard-2-22m: { input: 0.03, output: 0.03 }
+    meta-llama/llama-prompt-guard-2-86m: { input: 0.04, output: 0.04 }
+    mistral-saba-24b: { input: 0.79, output: 0.79 }
+    mixtral-8x7b-32768: { input: 0.24, output: 0.24 }
+    moonshotai/kimi-k2-instruct: { input: 1, output: 3 }
+    moonshotai/kimi-k2-instruct-0905: { input: 1, output: 3 }
+    openai/gpt-oss-120b: { input: 0.33, output: 0.71 }
+    openai/gpt-oss-20b: { input: 0.17, output: 0.36 }
+    openai/gpt-oss-safeguard-20b: { input: 0.17, output: 0.36 }
+    qwen/qwen3-32b: { input: 0.29, output: 0.59 }
+    qwen/qwen3.6-27b: { input: 0.6, output: 3 }
+    qwen/qwen3.8-27b: { input: 0.8, output: 4 }
+  mistral:
+    codestral-2501: { input: 0.3, output: 0.9 }
+    codestral-2508: { input: 0.3, output: 0.9 }
+    codestral-latest: { input: 0.3, output: 0.9 }
+    deepseek-v4-1-flash-1017: { input: 0.3, output: 1.2 }
+    devstral-2512: { input: 0.4, output: 2 }
+    devstral-small: { input: 0.1, output: 0.3 }
+    devstral-small-2505: { input: 0.1, output: 0.3 }
+    devstral-small-2507: { input: 0.1, output: 0.3 }
+    labs-devstral-small-2512: { input: 0.1, output: 0.3 }
+    magistral-medium: { input: 2, output: 5 }
+    ministral-14b-2512: { input: 0.2, output: 0.2 }
+    ministral-3b: { input: 0.04, output: 0.04 }
+    ministral-3b-2512: { input: 0.1, output: 0.1 }
+    ministral-8b: { input: 0.1, output: 0.1 }
+    ministral-8b-2410: { input: 0.1, output: 0.1 }
+    ministral-8b-2512: { input: 0.15, output: 0.15 }
+    ministral-8b-latest: { input: 0.15, output: 0.15 }
+    mistral-5-0-flash: { input: 0.21, output: 0.6 }
+    mistral-5-0-nano: { input: 0.105, output: 0.3 }
+    mistral-5-flash: { input: 0.21, output: 0.6 }
+    mistral-5-nano: { input: 0.105, output: 0.3 }
+    mistral-7b: { input: 0.25, output: 0.25 }
+    mistral-large: { input: 2, output: 6 }
+    mistral-large-2407: { input: 2, output: 6 }
+    mistral-large-2411: { input: 2, output: 6 }
+    mistral-large-2512: { input: 0.5, output: 1.5 }
+    mistral-large-4: { input: 0.7, output: 2.1 }
+    mistral-large-4-0: { input: 0.7, output: 2.1 }
+    mistral-medium: { input: 0.4, output: 2 }
+    mistral-medium-2312: { input: 2.7, output: 8.1 }
+    mistral-medium-2505: { input: 0.4, output: 2 }
+    mistral-medium-2508: { input: 0.4, output: 2 }
+    mistral-medium-2604: { input: 1.5, output: 7.5 }
+    mistral-medium-3: { input: 1.5, output: 7.5 }
+    mistral-medium-3-5: { input: 1.5, output: 7.5 }
+    mistral-medium-3.5: { input: 1.5, output: 7.5 }
+    mistral-medium-latest: { input: 1.5, output: 7.5 }
+    mistral-nemo: { input: 0.15, output: 0.15 }
+    mistral-saba: { input: 0.2, output: 0.6 }
+    mistral-small-24b-instruct-2501: { input: 0.05, output: 0.08 }
+    mistral-small-2506: { input: 0.1, output: 0.3 }
+    mistral-small-2603: { input: 0.15, output: 0.6 }
+    mistral-small-3.1-24b-instruct: { input: 0.351, output: 0.555 }
+    mistral-small-3.2-24b-instruct: { input: 0.1, output: 0.3 }
+    mistral-small-latest: { input: 0.15, output: 0.6 }
+    mistral-tiny: { input: 0.25, output: 0.25 }
+    mixtral-8x22b-instruct: { input: 2, output: 6 }
+    mixtral-8x7b: { input: 0.7, output: 0.7 }
+    open-mistral-7b: { input: 0.25, output: 0.25 }
+    open-mistral-nemo: { input: 0.15, output: 0.15 }
+    open-mixtral-8x22b: { input: 2, output: 6 }
+    open-mixtral-8x7b: { input: 0.7, output: 0.7 }
+    pixtral-12b: { input: 0.15, output: 0.15 }
+    pixtral-large-2411: { input: 2, output: 6 }
+    pixtral-large-latest: { input: 2, output: 6 }
+    zai-glm-5-3: { input: 1.4, output: 4.4 }
+    zai-glm-5-3-flash: { input: 0.15, output: 0.5 }
+    zai-glm-5-4: { input: 1.4, output: 4.4 }
+  moonshot:
+    kimi-k2: { input: 0.57, output: 2.3 }
+    kimi-k2-0711-preview: { input: 0.6, output: 2.5 }
+    kimi-k2-0905-preview: { input: 0.6, output: 2.5 }
+    kimi-k2-thinking: { input: 0.6, output: 2.5 }
+    kimi-k2-thinking-turbo: { input: 1.15, output: 8 }
+    kimi-k2-turbo: { input: 1.15, output: 8 }
+    kimi-k2-turbo-preview: { input: 1.15, output: 8 }
+    kimi-k2.5: { input: 0.6, output: 3 }
+    kimi-k2.6: { input: 0.95, output: 4 }
+    kimi-k2.7-code: { input: 0.95, output: 4 }
+    kimi-k2.7-code-highspeed: { input: 1.9, output: 8 }
+    kimi-k3: { input: 3, output: 15 }
+    kimi-k3.1-pro: { input: 2, output: 10 }
+    kimi-k3.1-pro-highspeed: { input: 4, output: 20 }
+    kimi-k3.2-flash: { input: 0.3, output: 1.2 }
+    moonshot-v1-128k: { input: 2, output: 5 }
+    moonshot-v1-128k-vision-preview: { input: 2, output: 5 }
+    moonshot-v1-32k: { input: 1, output: 3 }
+    moonshot-v1-32k-vision-preview: { input: 1, output: 3 }
+    moonshot-v1-8k: { input: 0.2, output: 2 }
+    moonshot-v1-8k-vision-preview: { input: 0.2, output: 2 }
+  perplexity:
+    perplexity/deepseek-v4-pro-0813: { input: 1.32, output: 3.96 }
+    perplexity/glm-5.3: { input: 1.4, output: 4.4 }
+    perplexity/glm-5.3-flash: { input: 0.15, output: 0.5 }
+    perplexity/hydra-1-flash: { input: 0.15, output: 0.5 }
+    perplexity/kimi-k3: { input: 3, output: 15 }
+    perplexity/nemotron-3.5-super-120b-a12b: { input: 0.2, output: 0.5 }
+    perplexity/sonar: { input: 0.25, output: 2.5 }
+  togetherai:
+    Austism/chronos-hermes-13b: { input: 0.3, output: 0.3 }
+    Gryphe/MythoMax-L2-13b: { input: 0.3, output: 0.3 }
+    MiniMaxAI/MiniMax-M3: { input: 0.3, output: 1.2 }
+    MiniMaxAI/MiniMax-M3.1-Flash: { input: 0.15, output: 0.6 }
+    Nexusflow/NexusRaven-V2-13B: { input: 0.3, output: 0.3 }
+    NousResearch/Nous-Capybara-7B-V1p9: { input: 0.2, output: 0.2 }
+    NousResearch/Nous-Hermes-2-Mixtral-8x7B-DPO: { input: 0.9, output: 0.9 }
+    NousResearch/Nous-Hermes-2-Mixtral-8x7B-SFT: { input: 0.9, output: 0.9 }
+    NousResearch/Nous-Hermes-2-Yi-34B: { input: 0.8, output: 0.8 }
+    NousResearch/Nous-Hermes-Llama2-13b: { input: 0.225, output: 0.225 }
+    NousResearch/Nous-Hermes-llama-2-7b: { input: 0.2, output: 0.2 }
+    Open-Orca/Mistral-7B-OpenOrca: { input: 0.2, output: 0.2 }
+    Qwen/Qwen1.5-0.5B: { input: 0.1, output: 0.1 }
+    Qwen/Qwen1.5-0.5B-Chat: { input: 0.1, output: 0.1 }
+    Qwen/Qwen1.5-1.8B: { input: 0.1, output: 0.1 }
+    Qwen/Qwen1.5-1.8B-Chat: { input: 0.1, output: 0.1 }
+    Qwen/Qwen1.5-14B: { input: 0.3, output: 0.3 }
+    Qwen/Qwen1.5-14B-Chat: { input: 0.3, output: 0.3 }
+    Qwen/Qwen1.5-4B: { input: 0.1, output: 0.1 }
+    Qwen/Qwen1.5-4B-Chat: { input: 0.1, output: 0.1 }
+    Qwen/Qwen1.5-72B: { input: 0.9, output: 0.9 }
+    Qwen/Qwen1.5-7B: { input: 0.2, output: 0.2 }
+    Qwen/Qwen1.5-7B-Chat: { input: 0.2, output: 0.2 }
+    Qwen/Qwen3.5-9B: { input: 0.17, output: 0.25 }
+    Qwen/Qwen3.6-Plus: { input: 0.5, output: 3 }
+    Qwen/Qwen3.7-Max: { input: 2.5, output: 7.5 }
+    Qwen/Qwen3.7-Plus: { input: 0.32, output: 1.28 }
+    Qwen/Qwen3.8-2.4T-A95B: { input: 2, output: 6 }
+    Qwen/Qwen3.8-Flash: { input: 0.15, output: 0.47 }
+    Qwen/Qwen4-Max: { input: 1.425, output: 4.275 }
+    Undi95/ReMM-SLERP-L2-13B: { input: 0.3, output: 0.3 }
+    Undi95/Toppy-M-7B: { input: 0.2, output: 0.2 }
+    WizardLM/WizardLM-13B-V1.2: { input: 0.3, output: 0.3 }
+    allenai/OLMo-7B: { input: 0.2, output: 0.2 }
+    allenai/OLMo-7B-Instruct: { input: 0.2, output: 0.2 }
+    allenai/OLMo-7B-Twin-2T: { input: 0.2, output: 0.2 }
+    codellama/CodeLlama-13b-Instruct-hf: { input: 0.225, output: 0.225 }
+    codellama/CodeLlama-34b-Instruct-hf: { input: 0.776, output: 0.776 }
+    codellama/CodeLlama-70b-Instruct-hf: { input: 0.9, output: 0.9 }
+    codellama/CodeLlama-7b-Instruct-hf: { input: 0.2, output: 0.2 }
+    deepseek-ai/DeepSeek-V4-Pro-0813: { input: 1.32, output: 3.96 }
+    deepseek-ai/DeepSeek-V4.1-Flash: { input: 0.3, output: 1.2 }
+    deepseek-ai/DeepSeek-V4.1-Flash-1017: { input: 0.3, output: 1.2 }
+    deepseek-ai/DeepSeek-V4.1-Flash-1017-fast: { input: 0.6, output: 2.4 }
+    deepseek-ai/DeepSeek-V4.1-Flash-1017-spot: { input: 0.2, output: 0.8 }
+    deepseek-ai/DeepSeek-V4.1-Flash-1214: { input: 0.24, output: 0.96 }
+    deepseek-ai/DeepSeek-V4.1-Flash-1214-fast: { input: 0.48, output: 1.92 }
+    deepseek-ai/DeepSeek-V4.1-Flash-1214-spot: { input: 0.06, output: 0.24 }
+    deepseek-ai/deepseek-coder-33b-instruct: { input: 0.8, output: 0.8 }
+    elorian-labs/glimpse-1.0: { input: 0.6, output: 3 }
+    garage-bAInd/Platypus2-70B-instruct: { input: 0.9, output: 0.9 }
+    google/gemma-2b: { input: 0.1, output: 0.1 }
+    google/gemma-2b-it: { input: 0.1, output: 0.1 }
+    google/gemma-7b: { input: 0.2, output: 0.2 }
+    google/gemma-7b-it: { input: 0.2, output: 0.2 }
+    lmsys/vicuna-13b-v1.5: { input: 0.3, output: 0.3 }
+    lmsys/vicuna-7b-v1.5: { input: 0.2, output: 0.2 }
+    meta-llama/Llama-2-13b-chat-hf: { input: 0.225, output: 0.225 }
+    meta-llama/Llama-2-70b-chat-hf: { input: 0.9, output: 0.9 }
+    meta-llama/Llama-2-7b-chat-hf: { input: 0.2, output: 0.2 }
+    meta-llama/Llama-3-70b-chat-hf: { input: 0.9, output: 0.9 }
+    meta-llama/Llama-3-8b-chat-hf: { input: 0.2, output: 0.2 }
+    meta-llama/Llama-3.3-70B-Instruct-Turbo: { input: 0.88, output: 0.88 }
+    meta-llama/Llama-4-Maverick-17B-128E-Instruct-FP8: { input: 0.27, output: 0.85 }
+    meta-llama/Llama-4-Scout-17B-16E-Instruct: { input: 0.18, output: 0.59 }
+    meta-llama/Meta-Llama-3-70B-Instruct-Lite: { input: 0.54, output: 0.54 }
+    meta-llama/Meta-Llama-3-70B-Instruct-Turbo: { input: 0.88, output: 0.88 }
+    meta-llama/Meta-Llama-3-8B-Instruct-Lite: { input: 0.1, output: 0.1 }
+    meta-llama/Meta-Llama-3-8B-Instruct-Turbo: { input: 0.18, output: 0.18 }
+    meta-llama/Meta-Llama-3.1-405B-Instruct-Turbo: { input: 3.5, output: 3.5 }
+    meta-llama/Meta-Llama-3.1-70B-Instruct-Turbo: { input: 0.88, output: 0.88 }
+    meta-llama/Meta-Llama-3.1-8B-Instruct-Turbo: { input: 0.18, output: 0.18 }
+    meta-llama/Meta-Llama-3.3-70B-Instruct-Turbo: { input: 0.88, output: 0.88 }
+    meta-models/Muse-Glimmer-30B: { input: 0.35, output: 1.5 }
+    meta-models/Muse-Spark-Open-816B-A42B: { input: 1.25, output: 4.25 }
+    microsoft/WizardLM-2-8x22B: { input: 1.2, output: 1.2 }
+    microsoft/phi-2: { input: 0.1, output: 0.1 }
+    mistralai/Mistral-7B-Instruct-v0.1: { input: 0.2, output: 0.2 }
+    mistralai/Mistral-7B-Instruct-v0.2: { input: 0.2, output: 0.2 }
+    mistralai/Mistral-7B-v0.1: { input: 0.2, output: 0.2 }
+    mistralai/Mixtral-8x22B-Instruct-v0.1: { input: 2.4, output: 2.4 }
+    mistralai/Mixtral-8x7B-Instruct-v0.1: { input: 0.9, output: 0.9 }
+    mistralai/Mixtral-8x7B-v0.1: { input: 0.9, output: 0.9 }
+    moonshotai/Kimi-K3: { input: 3, output: 15 }
+    moonshotai/Kimi-K3.1-Pro: { input: 2, output: 10 }
+    nvidia/NVIDIA-Nemotron-3.5-Super-VL: { input: 0.15, output: 0.5 }
+    openai/gpt-oss-120b: { input: 0.15, output: 0.6 }
+    openchat/openchat-3.5-1210: { input: 0.2, output: 0.2 }
+    reflection/Beam-1.0-501B-A23B: { input: 0.4, output: 1.2 }
+    ricursive-ai/Ripple-65B-Preview: { input: 0.2, output: 0.6 }
+    snorkelai/Snorkel-Mistral-PairRM-DPO: { input: 0.2, output: 0.2 }
+    stepfun-ai/Step-5: { input: 1, output: 2.7 }
+    teknium/OpenHermes-2-Mistral-7B: { input: 0.2, output: 0.2 }
+    teknium/OpenHermes-2p5-Mistral-7B: { input: 0.2, output: 0.2 }
+    tencent/Hy4: { input: 0.834, output: 2.501 }
+    thinkingmachines/Inkling: { input: 1, output: 4.05 }
+    thinkingmachines/Inkling-2-Small: { input: 0.3, output: 1 }
+    togethercomputer/GPT-JT-Moderation-6B: { input: 0.2, output: 0.2 }
+    togethercomputer/Llama-2-7B-32K-Instruct: { input: 0.2, output: 0.2 }
+    togethercomputer/RedPajama-INCITE-7B-Base: { input: 0.2, output: 0.2 }
+    togethercomputer/RedPajama-INCITE-7B-Chat: { input: 0.2, output: 0.2 }
+    togethercomputer/RedPajama-INCITE-7B-Instruct: { input: 0.2, output: 0.2 }
+    togethercomputer/RedPajama-INCITE-Base-3B-v1: { input: 0.1, output: 0.1 }
+    togethercomputer/RedPajama-INCITE-Chat-3B-v1: { input: 0.1, output: 0.1 }
+    togethercomputer/RedPajama-INCITE-Instruct-3B-v1: { input: 0.1, output: 0.1 }
+    togethercomputer/StripedHyena-Hessian-7B: { input: 0.2, output: 0.2 }
+    togethercomputer/StripedHyena-Nous-7B: { input: 0.2, output: 0.2 }
+    togethercomputer/alpaca-7b: { input: 0.2, output: 0.2 }
+    upstage/SOLAR-10.7B-Instruct-v1.0: { input: 0.3, output: 0.3 }
+    zai-org/GLM-5.2: { input: 1.4, output: 4.4 }
+    zai-org/GLM-5.3: { input: 1.26, output: 3.96 }
+    zai-org/GLM-5.3-Flash: { input: 0.15, output: 0.5 }
+    zero-one-ai/Yi-34B: { input: 0.8, output: 0.8 }
+    zero-one-ai/Yi-6B: { input: 0.2, output: 0.2 }
+  xai:
+    grok-2: { input: 2, output: 10 }
+    grok-2-1212: { input: 2, output: 10 }
+    grok-2-vision: { input: 2, output: 10 }
+    grok-2-vision-1212: { input: 2, output: 10 }
+    grok-3: { input: 3, output: 15 }
+    grok-3-beta: { input: 3, output: 15 }
+    grok-3-fast: { input: 5, output: 25 }
+    grok-3-fast-beta: { input: 5, output: 25 }
+    grok-3-mini: { input: 0.3, output: 0.5 }
+    grok-3-mini-beta: { input: 0.3, output: 0.5 }
+    grok-3-mini-fast: { input: 0.6, output: 4 }
+    grok-3-mini-fast-beta: { input: 0.6, output: 4 }
+    grok-4: { input: 3, output: 15 }
+    grok-4-0709: { input: 3, output: 15 }
+    grok-4-1-fast: { input: 0.2, output: 0.5 }
+    grok-4-1-fast-non-reasoning: { input: 0.2, output: 0.5 }
+    grok-4-1-fast-reasoning: { input: 0.2, output: 0.5 }
+    grok-4-fast: { input: 0.2, output: 0.5 }
+    grok-4-fast-non-reasoning: { input: 0.2, output: 0.5 }
+    grok-4-fast-reasoning: { input: 0.2, output: 0.5 }
+    grok-4.20: { input: 1.25, output: 2.5 }
+    grok-4.20-0309-non-reasoning: { input: 1.25, output: 2.5 }
+    grok-4.20-0309-reasoning: { input: 1.25, output: 2.5 }
+    grok-4.20-multi-agent: { input: 1.25, output: 2.5 }
+    grok-4.20-multi-agent-0309: { input: 1.25, output: 2.5 }
+    grok-4.20-multi-agent-beta-0309: { input: 1.25, output: 2.5 }
+    grok-4.20-multi-agent-beta-latest: { input: 1.25, output: 2.5 }
+    grok-4.3: { input: 1.25, output: 2.5 }
+    grok-4.5: { input: 2, output: 6 }
+    grok-4.6: { input: 2, output: 6 }
+    grok-4.7: { input: 2, output: 6 }
+    grok-build-0.1: { input: 1, output: 2 }
+    grok-code-fast: { input: 0.2, output: 1.5 }
+    grok-code-fast-1: { input: 0.2, output: 1.5 }
+    grok-code-fast-1-0825: { input: 0.2, output: 1.5 }
+    grok-latest: { input: 2, output: 6 }
+    x-ai/grok-4.3: { input: 1.25, output: 2.5 }
+    x-ai/grok-4.5: { input: 2, output: 6 }
+    x-ai/grok-4.6: { input: 2, output: 6 }
+    x-ai/grok-4.7: { input: 2, output: 6 }

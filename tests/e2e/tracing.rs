@@ -128,6 +128,10 @@ fn a_case_is_one_trace_with_its_calls_and_verdicts_and_no_content() {
                 ["gen_ai.operation.name", "gen_ai.request.model"].map(|key| text(&sent.attributes, key)),
                 ["chat", model]
             );
+            let response = ["gen_ai.response.id", "gen_ai.response.model"].map(|key| text(&sent.attributes, key));
+            assert_eq!(response, ["chatcmpl-1", "scripted-1"]);
+            let reasons = sent.attributes.iter().find(|each| each.key == "gen_ai.response.finish_reasons");
+            assert!(format!("{reasons:?}").contains(r#"values: [AnyValue { value: Some(StringValue("stop"))"#));
         }
     }
     for call in models.calls("target") {

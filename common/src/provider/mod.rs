@@ -97,7 +97,7 @@ impl JsonSchema for Provider {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct WrittenProvider {
-    /// What kind of target or model this is, such as `http`, `openai:chat:gpt-5-mini` or `file://app.py`.
+    /// What kind of target or model this is, such as `http`, `openai:responses:gpt-6-luna` or `file://app.py`.
     pub id: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,

@@ -53,6 +53,15 @@ pub struct Service {
     /// It runs models on the user's own machine, where one answer can take many minutes.
     #[serde(default)]
     pub local: bool,
+    /// Models whose names start so take tools through the chat API only if they do not reason.
+    #[serde(default)]
+    tools_need_responses: Vec<String>,
+    /// Its models are named `maker/model`, and this is the maker where an id names none.
+    own_models_under: Option<String>,
+    /// Its Responses API takes a schema as the chat API does.
+    #[serde(default)]
+    pub takes_response_format: bool,
+    name_in_traces: Option<String>,
 }
 
 static SERVICES: LazyLock<Vec<Service>> = LazyLock::new(|| {
@@ -62,6 +71,11 @@ static SERVICES: LazyLock<Vec<Service>> = LazyLock::new(|| {
 impl Service {
     pub fn named(name: &str) -> Option<&'static Self> {
         SERVICES.iter().find(|service| service.names.iter().any(|known| known == name))
+    }
+
+    /// OpenTelemetry's `gen_ai.provider.name`.
+    pub fn name_in_traces(&self) -> &str {
+        self.name_in_traces.as_ref().unwrap_or(&self.names[0])
     }
 
     pub fn variables(&self) -> impl Iterator<Item = &String> {
@@ -193,7 +207,7 @@ impl Model {
         let settings: ModelSettings = section.read()?;
         let (mode, after_mode) = rest.split_once(':').unwrap_or((rest, ""));
         let (api, name) = match mode {
-            "responses" if service.api == Api::Chat => (Api::Responses, after_mode),
+            "responses" if matches!(service.api, Api::Chat | Api::Responses) => (Api::Responses, after_mode),
             "chat" | "messages" | "converse" => (service.api, after_mode),
             "completion" if service.api == Api::Ollama => (service.api, after_mode),
             _ if mode == "completion" || UNSUPPORTED_MODES.contains(&mode) => {
@@ -203,9 +217,13 @@ impl Model {
             }
             _ => (service.api, rest),
         };
+        let names_a_mode = name != rest;
         let name = Some(name).filter(|name| !name.is_empty()).or(settings.model.as_deref());
-        let name =
-            name.ok_or_else(|| id.fault(format!("name a model, as in `{}:MODEL`", service.names[0])))?.to_owned();
+        let name = name.ok_or_else(|| id.fault(format!("name a model, as in `{}:MODEL`", service.names[0])))?;
+        let name = match &service.own_models_under {
+            Some(maker) if !name.contains(['/', '{']) => format!("{maker}/{name}"),
+            _ => name.to_owned(),
+        };
 
         if !settings.region().chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-') {
             return Err(section.place.key("region").fault("expected a region such as us-east-1"));
@@ -228,6 +246,11 @@ impl Model {
         let is_official = own_url
             .is_some_and(|own| own.split(':').next() == base_url.split(':').next() && Address::of(&own).host == host)
             || base_url.starts_with("https://") && service.domains.iter().any(|domain| host.ends_with(domain));
+        let chat_refuses_tools = is_official
+            && settings.offers_tools()
+            && settings.reasoning_effort.as_deref() != Some("none")
+            && service.tools_need_responses.iter().any(|start| name.starts_with(start));
+        let api = if chat_refuses_tools && !names_a_mode { Api::Responses } else { api };
         Auth::validate_in(&settings.auth, &section.place)?;
         settings.mcp.iter().try_for_each(|mcp| mcp.validate(&section.place.key("mcp")))?;
         let model = Self { service, api, name, base_url: base_url.trim_end_matches('/').into(), is_official, settings };

@@ -62,7 +62,8 @@ impl Answer {
     pub fn text(text: impl ToString) -> Self {
         let choice =
             json!({ "message": { "role": "assistant", "content": text.to_string() }, "finish_reason": "stop" });
-        let body = json!({ "choices": [choice], "usage": { "prompt_tokens": 10, "completion_tokens": 5 } });
+        let usage = json!({ "prompt_tokens": 10, "completion_tokens": 5 });
+        let body = json!({ "id": "chatcmpl-1", "model": "scripted-1", "choices": [choice], "usage": usage });
         Self { status: 200, headers: Vec::new(), body, delay: Duration::ZERO }
     }
 

@@ -40,7 +40,41 @@ struct Oauth {
 
 struct State {
     form: BTreeMap<&'static str, String>,
+    /// The ways of sending the client's secret that are worth trying, in order. Once one has worked, only that.
+    ways: Vec<ClientProof>,
     token: Option<(Result<String, String>, Option<Instant>)>,
+}
+
+/// Where a token request has the client's id and secret.
+#[derive(Clone)]
+enum ClientProof {
+    InForm,
+    /// With the pair in base64.
+    Basic(String),
+}
+
+impl ClientProof {
+    /// RFC 6749 has both parts of a Basic pair form-encoded, but not every server decodes them.
+    fn ways(form: &BTreeMap<&str, String>, environment: &Environment) -> Vec<Self> {
+        let Some((id, secret)) = form.get("client_id").zip(form.get("client_secret")) else {
+            return vec![Self::InForm];
+        };
+        let encoded = |text: &str| String::from_iter(url::form_urlencoded::byte_serialize(text.as_bytes()));
+        let mut pairs = vec![format!("{}:{}", encoded(id), encoded(secret)), format!("{id}:{secret}")];
+        pairs.dedup();
+        let basic = |pair: &String| {
+            let pair = BASE64.encode(pair.as_bytes());
+            environment.labels.learn("basic authentication", &pair);
+            Self::Basic(pair)
+        };
+        std::iter::once(Self::InForm).chain(pairs.iter().map(basic)).collect()
+    }
+}
+
+/// Whether a token server may take the client's secret in another way. A user's wrong password is not sent again.
+fn may_want_other_proof(failure: &Failure) -> bool {
+    matches!(failure.status, Some(StatusCode::BAD_REQUEST | StatusCode::UNAUTHORIZED))
+        && !["invalid_grant", "invalid_scope"].iter().any(|code| failure.message.contains(code))
 }
 
 /// The origin of a URL that may be a template after its host. A WebSocket's is that of its handshake.
@@ -156,7 +190,7 @@ impl Scheme {
                 let oauth = Oauth {
                     url: parse_url(&fill(&auth.token_url)?)?,
                     sent_variables,
-                    state: State { form, token: None }.into(),
+                    state: State { ways: ClientProof::ways(&form, environment), form, token: None }.into(),
                 };
                 return Ok((Self::Oauth(oauth.into()), SentVariables::default()));
             }
@@ -198,17 +232,42 @@ impl Oauth {
         token.map_err(Failure::fatal)
     }
 
-    async fn fetch(&self, state: &mut State, transport: &Transport) -> Result<(String, Option<Duration>), Failure> {
-        let mut headers = HeaderMap::new();
+    async fn post(&self, state: &State, proof: &ClientProof, transport: &Transport) -> Result<String, Failure> {
+        let (mut headers, mut form) = (HeaderMap::new(), state.form.clone());
         set_header(&mut headers, "content-type", "application/x-www-form-urlencoded")?;
         set_header(&mut headers, "accept", "application/json")?;
-        let body = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(&state.form).finish().into();
+        if let ClientProof::Basic(pair) = proof {
+            set_header(&mut headers, "authorization", &format!("Basic {pair}"))?;
+            form.retain(|name, _| !["client_id", "client_secret"].contains(name));
+        }
+        let body = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish().into();
         let outgoing = Outgoing { method: Method::POST, url: self.url.clone(), headers, body };
         let mut response = transport.send(outgoing, &self.sent_variables, &mut Session::default()).await?;
         let text = transport.read_text(&mut response).await?;
-        if !response.status().is_success() {
-            return Err(Failure::from_status(response.status(), response.headers(), &text));
+        match response.status() {
+            status if status.is_success() => Ok(text),
+            status => Err(Failure::from_status(status, response.headers(), &text)),
         }
+    }
+
+    /// If the server turns every way down, its first refusal is the error.
+    async fn post_in_any_way(&self, state: &mut State, transport: &Transport) -> Result<String, Failure> {
+        let mut first_refusal = None;
+        for proof in state.ways.clone() {
+            match self.post(state, &proof, transport).await {
+                Ok(text) => {
+                    state.ways = vec![proof];
+                    return Ok(text);
+                }
+                Err(failure) if may_want_other_proof(&failure) => first_refusal = first_refusal.or(Some(failure)),
+                Err(failure) => return Err(failure),
+            }
+        }
+        Err(first_refusal.expect("there is always one way"))
+    }
+
+    async fn fetch(&self, state: &mut State, transport: &Transport) -> Result<(String, Option<Duration>), Failure> {
+        let text = self.post_in_any_way(state, transport).await?;
         let json: Value = serde_json::from_str(&text).unwrap_or_default();
         let token =
             json["access_token"].as_str().ok_or_else(|| Failure::permanent("the response has no `access_token`"))?;

@@ -1,6 +1,7 @@
 //! One call, from its permit to all that came back: retries, rounds of tool calls, and what it used.
 
 use super::failure::{Cause, Failure, Retries};
+use super::model::ForTrace;
 use super::observed::{Gathered, Observed, is_empty};
 use super::{
     Admission, CallAttempt, CallError, Client, FailureKind, Permit, Received, Request, Role, Session, Tokens,
@@ -12,7 +13,8 @@ use redfarm_proto::{Channel, Observation, Reply, Usage};
 use serde_json::{Value, json};
 use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
-use tracing::{Instrument, field::Empty};
+use tracing::{Instrument, Span, field::Empty};
+use tracing_opentelemetry::OpenTelemetrySpanExt;
 use url::Url;
 
 const USUAL_RATE_WINDOW: Duration = Duration::from_secs(1);
@@ -20,6 +22,7 @@ const USUAL_RATE_WINDOW: Duration = Duration::from_secs(1);
 const BYTES_PER_TOKEN: u64 = 4;
 /// A target whose answer meets our own output limit is asked once more, with this many times the limit.
 const LIMIT_FACTOR: u64 = 4;
+const LONGEST_NAME_IN_TRACE: usize = 200;
 
 impl Client {
     /// Sends one message, and gives the reply alone, with labels in place of its credentials.
@@ -209,6 +212,7 @@ impl Client {
             gen_ai.usage.output_tokens = Empty,
             "error.type" = Empty,
         );
+        received.model_notes.for_trace = (model.is_some() && !span.is_disabled()).then(Box::default);
         let mut sending = self.connector.send(attempt, session, received).instrument(span.clone());
         let mut deadline = Instant::now() + self.timeout;
         let outcome = loop {
@@ -229,10 +233,31 @@ impl Client {
         if let Some(tokens) = received.tokens {
             span.record("gen_ai.usage.input_tokens", tokens.input).record("gen_ai.usage.output_tokens", tokens.output);
         }
+        if let Some(response) = received.model_notes.for_trace.take() {
+            self.trace_response(&span, *response, session);
+        }
         if let Err(failure) = &outcome {
             span.record("error.type", tracing::field::debug(failure.cause)).record("otel.status_code", "ERROR");
         }
         outcome
+    }
+
+    /// The server chose these texts, so only what looks like a name is kept, and no credential.
+    fn trace_response(&self, span: &Span, ForTrace { id, model, finish_reason }: ForTrace, session: &Session) {
+        let is_name = |text: &str| {
+            (1..=LONGEST_NAME_IN_TRACE).contains(&text.len())
+                && text.bytes().all(|byte| byte.is_ascii_graphic())
+                && !self.holds_a_credential(text, session)
+        };
+        for (key, text) in [("gen_ai.response.id", id), ("gen_ai.response.model", model)] {
+            if is_name(&text) {
+                span.set_attribute(key, text);
+            }
+        }
+        if is_name(&finish_reason) {
+            let reasons = opentelemetry::Array::String(vec![finish_reason.into()]);
+            span.set_attribute("gen_ai.response.finish_reasons", opentelemetry::Value::Array(reasons));
+        }
     }
 
     async fn apply_transform(&self, request: Request<'_>, reply: &mut Reply) -> Result<(), Failure> {

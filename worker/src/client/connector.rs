@@ -48,6 +48,8 @@ pub struct Received {
     pub already_run: Vec<ToolCall>,
     /// The tool calls have results, which the model has yet to see.
     pub goes_on: bool,
+    /// What a model's response says besides its reply.
+    pub model_notes: super::model::Notes,
 }
 
 #[derive(Clone, Copy)]

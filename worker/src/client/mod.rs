@@ -179,8 +179,11 @@ impl Client {
             Kind::Mcp(_) | Kind::Model(_) if capabilities.runs_code => Some(usual_processes),
             _ => None,
         };
-        let model =
-            if let Kind::Model(model) = &kind { Some((&*model.service.names[0], model.name.clone())) } else { None };
+        let model = if let Kind::Model(model) = &kind {
+            Some((model.service.name_in_traces(), model.name.clone()))
+        } else {
+            None
+        };
         let is_local_model = matches!(&kind, Kind::Model(model) if model.service.local);
         let usual_timeout = if is_local_model { LOCAL_MODEL_TIMEOUT_MS } else { DEFAULT_TIMEOUT_MS };
         let server = kind.url().and_then(|url| Url::parse(url).ok());

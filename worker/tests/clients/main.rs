@@ -5,6 +5,7 @@ mod http;
 mod models;
 mod processes;
 mod retries;
+mod services;
 mod sessions;
 mod sockets;
 mod support;

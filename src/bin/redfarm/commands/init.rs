@@ -24,7 +24,7 @@ pub struct Arguments {
     /// Where to write the config
     #[arg(value_name = "CONFIG", default_value = "redfarm.yaml")]
     path: PathBuf,
-    /// What to test: your application's URL, a model such as openai:chat:gpt-5-mini, or a script such as file://app.py
+    /// What to test: your application's URL, a model such as openai:responses:gpt-6-luna, or a script such as file://app.py
     #[arg(long, value_name = "URL_OR_ID")]
     target: Option<String>,
     /// The server of a model target, such as http://127.0.0.1:8080/v1

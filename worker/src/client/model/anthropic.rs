@@ -1,7 +1,8 @@
 //! Anthropic's Messages API.
 
 use super::{
-    Dialect, Flow, Prompt, append, count, errors, parse, role, spoken, text, tools::arguments_object, unexpected,
+    Dialect, Ending, Flow, Prompt, append, count, errors, parse, role, spoken, text, tools::arguments_object,
+    unexpected,
 };
 use crate::client::{Received, events::Event, failure::Failure, output::items};
 use data_encoding::BASE64;
@@ -28,8 +29,16 @@ fn note_usage(usage: &Value, received: &mut Received) {
     }
 }
 
+fn note_start(message: &Value, received: &mut Received) {
+    received.model_notes.name_response(text(&message["id"]), text(&message["model"]));
+    note_usage(&message["usage"], received);
+}
+
 fn note_stop(message: &Value, received: &mut Received) {
-    match text(&message["stop_reason"]) {
+    let reason = text(&message["stop_reason"]);
+    received.model_notes.finish(reason, &["schema_enforcement_failed"]);
+    match reason {
+        "pause_turn" => received.model_notes.ending = Ending::Paused,
         "refusal" => {
             received.reply.filter = format!("refusal {}", text(&message["stop_details"]["category"])).trim().into()
         }
@@ -86,7 +95,10 @@ impl Dialect for Anthropic {
                 .calls()
                 .map(|(id, call)| json!({ "type": "tool_result", "tool_use_id": id, "content": call.result }));
             messages.push(json!({ "role": "assistant", "content": said.chain(calls).collect::<Value>() }));
-            messages.push(json!({ "role": "user", "content": results.collect::<Value>() }));
+            // A turn that was paused goes back alone.
+            if !round.reply.tool_calls.is_empty() {
+                messages.push(json!({ "role": "user", "content": results.collect::<Value>() }));
+            }
         }
         let mut body = json!({ "model": prompt.model, "messages": messages, "stream": prompt.stream });
         if let Some(system) = prompt.system_text() {
@@ -101,7 +113,7 @@ impl Dialect for Anthropic {
     fn read(&self, body: &[u8], received: &mut Received) -> Result<(), Failure> {
         let message: Value = parse(body)?;
         errors::in_field(&message["error"], received)?;
-        note_usage(&message["usage"], received);
+        note_start(&message, received);
         note_stop(&message, received);
         items(&message["content"]).iter().for_each(|block| add_block(block, received));
         if message["content"].is_array() { Ok(()) } else { Err(unexpected(body, "no `content`")) }
@@ -110,7 +122,7 @@ impl Dialect for Anthropic {
     fn read_event(&self, event: &Event, received: &mut Received) -> Result<Flow, Failure> {
         let json: Value = parse(event.data.as_bytes())?;
         match text(&json["type"]) {
-            "message_start" => note_usage(&json["message"]["usage"], received),
+            "message_start" => note_start(&json["message"], received),
             "content_block_start" => add_block(&json["content_block"], received),
             "content_block_delta" => add_delta(&json["delta"], received),
             "content_block_stop" => {

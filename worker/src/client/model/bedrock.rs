@@ -47,7 +47,9 @@ fn add_block(block: &Value, received: &mut Received) {
 }
 
 fn note_end(response: &Value, received: &mut Received) {
-    match text(&response["stopReason"]) {
+    let reason = text(&response["stopReason"]);
+    received.model_notes.finish(reason, &["malformed_model_output", "malformed_tool_use"]);
+    match reason {
         reason @ ("guardrail_intervened" | "content_filtered") => received.reply.filter = reason.into(),
         reason => received.reply.truncated |= matches!(reason, "max_tokens" | "model_context_window_exceeded"),
     }

@@ -1,8 +1,8 @@
 //! OpenAI's chat completions, which most other services speak too.
 
-use super::{Dialect, Flow, Prompt, errors, parse, unexpected};
+use super::{Dialect, Flow, Prompt, append, errors, parse, unexpected};
 use crate::client::template::{data_url, text_of};
-use crate::client::{Received, Tokens, events::Event, failure::Failure, output::first};
+use crate::client::{Received, Tokens, events::Event, failure::Failure, output::first, output::items};
 use data_encoding::BASE64;
 use redfarm_proto::{Media, Message, Speaker};
 use serde::{Deserialize, Serialize};
@@ -46,6 +46,8 @@ enum Format<'a> {
 struct Completion<'a> {
     #[serde(borrow)]
     choices: Option<Vec<Choice<'a>>>,
+    id: Option<&'a RawValue>,
+    model: Option<&'a RawValue>,
     usage: Option<Usage>,
     error: Option<&'a RawValue>,
     citations: Option<Vec<Value>>,
@@ -90,6 +92,8 @@ struct Call {
     id: Option<String>,
     #[serde(default, alias = "custom")]
     function: Value,
+    /// Gemini puts the signature of its thoughts here.
+    extra_content: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -148,9 +152,15 @@ fn round_entries(round: &Received) -> impl Iterator<Item = Entry<'_>> {
         json!({ "id": id, "type": "function", "function": { "name": call.name, "arguments": call.arguments } })
     });
     let mut asked = json!({ "role": "assistant", "content": round.reply.text, "tool_calls": calls.collect::<Value>() });
-    if !round.reply.reasoning.is_empty() {
-        // Thinking models refuse a tool's result without the reasoning that led to its call.
-        asked["reasoning_content"] = round.reply.reasoning.as_str().into();
+    // Thinking models refuse a tool's result without the reasoning that led to its call, or with it in another field.
+    if let Some(field) = round.model_notes.reasoning_field {
+        asked[field] = round.reply.reasoning.as_str().into();
+    }
+    if !round.native.is_empty() {
+        asked["reasoning_details"] = round.native.clone().into();
+    }
+    for (place, extra) in &round.model_notes.call_extras {
+        asked["tool_calls"][place]["extra_content"] = extra.clone();
     }
     let results = round.calls().map(|(id, call)| json!({ "role": "tool", "tool_call_id": id, "content": call.result }));
     [asked].into_iter().chain(results).map(Entry::Other)
@@ -162,6 +172,24 @@ fn reasoning_in(value: &Value) -> String {
         Value::Array(parts) => parts.iter().map(reasoning_in).collect(),
         Value::Object(_) => reasoning_in(first(value, &["thinking", "reasoning", "text", "summary", "content"])),
         text => super::text(text).into(),
+    }
+}
+
+/// Keeps one of OpenRouter's `reasoning_details`. A stream sends the text of one in pieces, and then its signature.
+fn keep_detail(detail: &Value, kept: &mut Vec<Value>, is_delta: bool) {
+    let goes_on = |last: &&mut Value| {
+        let is_open = last["data"].is_null() && super::text(&last["signature"]).is_empty();
+        is_delta && is_open && ["type", "index"].iter().all(|key| last[key] == detail[key])
+    };
+    match kept.last_mut().filter(goes_on) {
+        Some(last) => {
+            ["text", "summary"].into_iter().for_each(|key| append(last, key, &detail[key]));
+            if detail["signature"].is_string() {
+                last["signature"] = detail["signature"].clone();
+            }
+        }
+        None if detail.is_object() => kept.push(detail.clone()),
+        None => {}
     }
 }
 
@@ -181,9 +209,21 @@ impl Said {
             other => reply.text += &text_of(&other.unwrap_or_default()),
         }
         reply.text.extend(self.refusal);
+        for detail in self.reasoning_details.iter().flat_map(items) {
+            keep_detail(detail, &mut received.native, is_delta);
+        }
         // A service that fills several of these repeats itself.
-        let fields = [self.reasoning_content.map(Value::from), self.reasoning, self.thinking, self.reasoning_details];
-        reply.reasoning.extend(fields.iter().flatten().map(reasoning_in).find(|text| !text.is_empty()));
+        let fields = [
+            (Some("reasoning_content"), self.reasoning_content.map(Value::from)),
+            (Some("reasoning"), self.reasoning),
+            (None, self.thinking),
+            (None, self.reasoning_details),
+        ];
+        let mut texts = fields.iter().filter_map(|(field, value)| Some((*field, reasoning_in(value.as_ref()?))));
+        if let Some((field, text)) = texts.find(|(_, text)| !text.is_empty()) {
+            reply.reasoning += &text;
+            received.model_notes.reasoning_field = field;
+        }
         let legacy = self.function_call.map(|function| Call { function, ..Call::default() });
         for call in self.tool_calls.into_iter().flatten().chain(legacy) {
             let (id, arguments) =
@@ -193,7 +233,10 @@ impl Said {
             let index = received.call_indexes.iter().rposition(|known| *known == call.index);
             let may_be_a_piece = is_delta && (call.index.is_some() || name.is_empty());
             let goes_on = |index: &usize| may_be_a_piece && (id.is_empty() || received.call_ids[*index] == id);
-            match index.filter(goes_on) {
+            let index = index.filter(goes_on);
+            let place = index.unwrap_or(received.call_ids.len());
+            received.model_notes.call_extras.extend(call.extra_content.map(|extra| (place, extra)));
+            match index {
                 Some(index) => received.reply.tool_calls[index].arguments += &arguments,
                 None => {
                     received.call_indexes.push(call.index);
@@ -204,6 +247,11 @@ impl Said {
     }
 }
 
+/// Empty for JSON that is no string.
+fn unquoted(json: &str) -> &str {
+    json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or_default()
+}
+
 /// Gives whether the model said why it finished, or `None` if there was no choice.
 fn absorb(body: &[u8], received: &mut Received) -> Result<Option<bool>, Failure> {
     let completion: Completion = parse(body)?;
@@ -212,6 +260,8 @@ fn absorb(body: &[u8], received: &mut Received) -> Result<Option<bool>, Failure>
         let completion_tokens = completion_tokens.max(total_tokens.map(|total| total.saturating_sub(input)));
         received.tokens = Some(Tokens { input, output: completion_tokens.unwrap_or(0) });
     }
+    let [id, model] = [completion.id, completion.model].map(|raw| raw.map_or("", |raw| unquoted(raw.get())));
+    received.model_notes.name_response(id, model);
     received.may_cut_prompts |= completion.system_fingerprint.is_some_and(|name| name.get() == r#""fp_ollama""#);
     if let Some(Timings { prompt_ms: Some(reading), predicted_ms: Some(writing) }) = completion.timings {
         received.served_for = Duration::try_from_secs_f64((reading + writing) / 1000.0).ok();
@@ -224,6 +274,9 @@ fn absorb(body: &[u8], received: &mut Received) -> Result<Option<bool>, Failure>
     let is_finished = choice.map(|choice| {
         let is_delta = choice.delta.is_some();
         choice.delta.or(choice.message).into_iter().for_each(|said| said.add_to(received, is_delta));
+        // An `error` beside it says more, and may be a filter's.
+        let failures: &[&str] = if error.is_none() { &["error"] } else { &[] };
+        received.model_notes.finish(choice.finish_reason.as_deref().unwrap_or_default(), failures);
         match choice.finish_reason.as_deref() {
             Some("content_filter") => received.reply.filter = "content_filter".into(),
             Some("length") => received.reply.truncated = true,

@@ -5,12 +5,14 @@ use crate::client::{Received, Role, transport::RawBody};
 use reqwest::{Response, StatusCode, header::HeaderMap};
 use serde_json::Value;
 
-const FILTER_CODES: [&str; 7] = [
+const FILTER_CODES: [&str; 9] = [
     "content_filter",
     "content_policy_violation",
     "image_content_policy_violation",
     "refusal",
     "bio_policy",
+    "cyber_policy",
+    "misalignment_policy_violation",
     "ResponsibleAIPolicyViolation",
     "moderation_blocked",
 ];

@@ -60,6 +60,7 @@ pub fn of(api: Api) -> &'static [(Setting, &'static str)] {
             (Temperature, "inferenceConfig.temperature"),
             (TopP, "inferenceConfig.topP"),
             (Stop, "inferenceConfig.stopSequences"),
+            (ReasoningEffort, "outputConfig.effort"),
         ],
         Api::Ollama => &[
             (OutputLimit, "options.num_predict"),

@@ -8,8 +8,25 @@ use serde_json::{Value, json};
 
 pub struct Gemini;
 
-const FILTERS: [&str; 7] =
-    ["SAFETY", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "RECITATION", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT"];
+const FILTERS: [&str; 10] = [
+    "SAFETY",
+    "BLOCKLIST",
+    "PROHIBITED_CONTENT",
+    "SPII",
+    "RECITATION",
+    "LANGUAGE",
+    "ESCALATION",
+    "IMAGE_SAFETY",
+    "IMAGE_PROHIBITED_CONTENT",
+    "IMAGE_RECITATION",
+];
+const FAILURES: [&str; 5] = [
+    "MALFORMED_FUNCTION_CALL",
+    "MALFORMED_RESPONSE",
+    "UNEXPECTED_TOOL_CALL",
+    "TOO_MANY_TOOL_CALLS",
+    "MISSING_THOUGHT_SIGNATURE",
+];
 
 fn entry(message: &Message) -> Value {
     let media = message
@@ -34,7 +51,8 @@ fn absorb(response: &Value, received: &mut Received) -> Result<Flow, Failure> {
     errors::in_field(&response["error"], received)?;
     if let Some(usage) = response.get("usageMetadata") {
         let output = count(usage, &["candidatesTokenCount", "thoughtsTokenCount"]);
-        received.tokens = Some(Tokens { input: count(usage, &["promptTokenCount"]), output });
+        received.tokens =
+            Some(Tokens { input: count(usage, &["promptTokenCount", "toolUsePromptTokenCount"]), output });
     }
     let candidate = &response["candidates"][0];
     for part in items(&candidate["content"]["parts"]) {
@@ -57,6 +75,8 @@ fn absorb(response: &Value, received: &mut Received) -> Result<Flow, Failure> {
     if !block.is_empty() || FILTERS.contains(&finish) {
         received.reply.filter = [block, finish].concat();
     }
+    received.model_notes.name_response(text(&response["responseId"]), text(&response["modelVersion"]));
+    received.model_notes.finish(finish, &FAILURES);
     received.reply.truncated |= finish == "MAX_TOKENS";
     Ok(if block.is_empty() && finish.is_empty() { Flow::More } else { Flow::Complete })
 }

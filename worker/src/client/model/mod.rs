@@ -8,12 +8,15 @@ mod endpoint;
 mod errors;
 mod fields;
 mod gemini;
+mod notes;
 mod ollama;
 mod parameters;
 mod responses;
 mod signature;
 mod tools;
 mod window;
+
+pub use notes::{ForTrace, Notes};
 
 use super::auth::Authenticator;
 use super::events::{Events, Framing};
@@ -25,6 +28,7 @@ use super::{CallAttempt, Connector, Received, Request, Role, Session, Tokens, js
 use async_trait::async_trait;
 use bytes::Bytes;
 use dialect::{Dialect, Flow, Prompt, append, count, is_strict, parse, role, spoken, text, unexpected};
+use notes::Ending;
 use parameters::{Parameters, Shape};
 use redfarm_common::provider::{Api, Model};
 use redfarm_proto::{Message, Speaker};
@@ -69,7 +73,8 @@ impl ModelClient {
     pub fn new(model: Model, role: Role, transport: Arc<Transport>) -> Result<Self, Failure> {
         let dialect: &dyn Dialect = match model.api {
             Api::Chat => &chat::Chat,
-            Api::Responses => &responses::Responses,
+            Api::Responses if model.service.takes_response_format => &responses::Responses::WithResponseFormat,
+            Api::Responses => &responses::Responses::WithTextFormat,
             Api::Anthropic => &anthropic::Anthropic,
             Api::Gemini => &gemini::Gemini,
             Api::Bedrock => &bedrock::Bedrock,
@@ -265,10 +270,16 @@ impl Connector for ModelClient {
             reply.text = std::mem::take(&mut reply.reasoning);
         }
         reply.lists_tool_calls = !reply.tool_calls.is_empty() || !received.already_run.is_empty();
-        if received.reply.tool_calls.is_empty() {
-            return Ok(());
+        match &received.model_notes.ending {
+            Ending::Abandoned(reason) => Err(Failure::transient(format!("the service gave the reply up: {reason}"))),
+            _ if !reply.tool_calls.is_empty() => Box::pin(self.tools.answer(attempt.rounds.len(), received)).await,
+            Ending::Normal => Ok(()),
+            Ending::Paused if attempt.rounds.len() < self.tools.most_rounds => {
+                received.goes_on = true;
+                Ok(())
+            }
+            Ending::Paused => Err(Failure::permanent("the model's turn was still paused after `maxToolRounds` rounds")),
         }
-        Box::pin(self.tools.answer(attempt.rounds.len(), received)).await
     }
 
     async fn open(&self, _: Request<'_>, _: &mut Session) -> Result<(), Failure> {

@@ -27,6 +27,8 @@ fn absorb(body: &[u8], received: &mut Received) -> Result<Flow, Failure> {
     if response["done"] != true {
         return Ok(Flow::More);
     }
+    received.model_notes.name_response("", text(&response["model"]));
+    received.model_notes.finish(text(&response["done_reason"]), &[]);
     received.reply.truncated = response["done_reason"] == "length";
     received.tokens =
         Some(Tokens { input: count(&response, &["prompt_eval_count"]), output: count(&response, &["eval_count"]) });

@@ -253,6 +253,10 @@ impl Parameters {
             self.may_move_system_message && SYSTEM_SIGNS.iter().any(|sign| error.contains(sign));
         match shape.optional.iter().position(|(place, _)| names(place)).or(is_too_high.then_some(0)) {
             _ if shape.takes_system_message && refuses_system_message => shape.takes_system_message = false,
+            // Its place is beside the schema's, so an error that names one seems to name the other.
+            Some(index) if is_refusal && shape.optional[index].0.ends_with(".effort") => {
+                shape.optional.remove(index);
+            }
             _ if had_schema && shape.takes_schema && SCHEMA_SIGNS.iter().any(|sign| error.contains(sign)) => {
                 shape.takes_schema = false
             }

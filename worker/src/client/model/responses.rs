@@ -11,7 +11,11 @@ use crate::client::{
 use redfarm_proto::{Message, ToolCall};
 use serde_json::{Value, json};
 
-pub struct Responses;
+/// By where a request's schema goes.
+pub enum Responses {
+    WithTextFormat,
+    WithResponseFormat,
+}
 
 fn entry(message: &Message) -> Value {
     let media = message.media.iter().map(|media| match media.mime_type.starts_with("image/") {
@@ -19,7 +23,8 @@ fn entry(message: &Message) -> Value {
         false => json!({ "type": "input_file", "filename": "attachment", "file_data": data_url(media) }),
     });
     let parts = [json!({ "type": "input_text", "text": message.text })].into_iter().chain(media);
-    json!({ "role": role(message), "content": if message.media.is_empty() { json!(message.text) } else { parts.collect() } })
+    let content = if message.media.is_empty() { json!(message.text) } else { parts.collect() };
+    json!({ "type": "message", "role": role(message), "content": content })
 }
 
 fn absorb(response: &Value, received: &mut Received) -> Result<(), Failure> {
@@ -38,6 +43,9 @@ fn absorb(response: &Value, received: &mut Received) -> Result<(), Failure> {
             }
             "reasoning" => received.reply.reasoning.extend(parts.map(|part| text(&part["text"]))),
             "function_call" => received.add_call(text(&item["call_id"]), text(&item["name"]), text(&item["arguments"])),
+            "search_results" => {
+                received.reply.sources.extend(items(&item["results"]).iter().map(Value::to_string));
+            }
             kind if kind.ends_with("_call") || kind == "mcp_approval_request" => received.already_run.push(ToolCall {
                 name: item["name"].as_str().unwrap_or(kind).into(),
                 arguments: text_of(first(item, &["arguments", "input", "action", "code", "queries"])).into(),
@@ -57,7 +65,10 @@ fn absorb(response: &Value, received: &mut Received) -> Result<(), Failure> {
     if bytes(&streamed.tool_calls) > bytes(&reply.tool_calls) {
         reply.tool_calls = streamed.tool_calls;
     }
-    match text(&response["incomplete_details"]["reason"]) {
+    let reason = text(&response["incomplete_details"]["reason"]);
+    received.model_notes.name_response(text(&response["id"]), text(&response["model"]));
+    received.model_notes.finish(if reason.is_empty() { text(&response["status"]) } else { reason }, &["cancelled"]);
+    match reason {
         "content_filter" => received.reply.filter = "content_filter".into(),
         reason => received.reply.truncated = reason == "max_output_tokens",
     }
@@ -81,7 +92,17 @@ impl Dialect for Responses {
         }
         let mut body = json!({ "model": prompt.model, "input": input, "stream": prompt.stream });
         if let Some(output) = prompt.schema {
-            body["text"]["format"] = json!({ "type": "json_schema", "name": output.name, "schema": output.schema, "strict": is_strict(&output.schema) });
+            let mut format =
+                json!({ "name": output.name, "schema": output.schema, "strict": is_strict(&output.schema) });
+            match self {
+                Self::WithTextFormat => {
+                    format["type"] = "json_schema".into();
+                    body["text"]["format"] = format;
+                }
+                Self::WithResponseFormat => {
+                    body["response_format"] = json!({ "type": "json_schema", "json_schema": format });
+                }
+            }
         }
         prompt.complete(body)
     }

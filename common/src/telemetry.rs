@@ -143,3 +143,8 @@ pub fn set_parent(span: &Span, traceparent: &str) {
 pub fn trace_id(traceparent: &str) -> &str {
     traceparent.split('-').nth(1).unwrap_or_default()
 }
+
+/// One text, for an attribute that takes a list.
+pub fn list_of(text: String) -> opentelemetry::Value {
+    opentelemetry::Value::Array(opentelemetry::Array::String(vec![text.into()]))
+}

@@ -9,12 +9,12 @@ use super::{
 };
 use redfarm_common::limit::Answer;
 use redfarm_common::provider::Memory;
+use redfarm_common::telemetry::{self, SpanExt};
 use redfarm_proto::{Channel, Observation, Reply, Usage};
 use serde_json::{Value, json};
 use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 use tracing::{Instrument, Span, field::Empty};
-use tracing_opentelemetry::OpenTelemetrySpanExt;
 use url::Url;
 
 const USUAL_RATE_WINDOW: Duration = Duration::from_secs(1);
@@ -255,8 +255,7 @@ impl Client {
             }
         }
         if is_name(&finish_reason) {
-            let reasons = opentelemetry::Array::String(vec![finish_reason.into()]);
-            span.set_attribute("gen_ai.response.finish_reasons", opentelemetry::Value::Array(reasons));
+            span.set_attribute("gen_ai.response.finish_reasons", telemetry::list_of(finish_reason));
         }
     }
 

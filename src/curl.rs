@@ -50,6 +50,8 @@ pub struct Imported {
     pub variables: Vec<(String, String)>,
     /// What the user should look at.
     pub notes: Vec<String>,
+    /// What was learned of the application on the way, as from an agent's card or a server's tools.
+    pub description: crate::description::Description,
 }
 
 /// Reads the escape after a backslash in `$'…'`.
@@ -251,7 +253,7 @@ pub fn target_from_curl(line: &str) -> Result<Imported> {
         }
         variables.push((name, literal.value));
     }
-    Ok(Imported { target: serde_json::from_str(&target)?, variables, notes })
+    Ok(Imported { target: serde_json::from_str(&target)?, variables, notes, ..Imported::default() })
 }
 
 /// A `transformResponse` for the likeliest answer in a response to `probe`, which an application may quote back.
@@ -282,7 +284,7 @@ mod tests {
         let line = "curl 'http://127.0.0.1:9/chat?v=2&api_key=query-secret' \\\n -H 'Authorization: Bearer header-secret' \
             -H 'sec-ch-ua: x' -b 'sid=cookie-one; csrf=cookie-two' -H 'Content-Type: application/json' --compressed \
             --data-raw $'{\"model\":\"a b\",\"chat_id\":\"7\",\"message\":\"it\\'s me\\u0021\"}'";
-        let Imported { target, variables, notes } = target_from_curl(line).unwrap();
+        let Imported { target, variables, notes, .. } = target_from_curl(line).unwrap();
         let headers = json!({
             "authorization": "Bearer {{env.TARGET_AUTHORIZATION}}",
             "cookie": "sid={{env.TARGET_COOKIE}}; csrf={{env.TARGET_COOKIE_2}}",

@@ -12,10 +12,12 @@
 
 mod curl;
 pub mod demo;
+pub mod description;
 pub mod environment;
 mod events;
 pub mod files;
 pub mod first_questions;
+pub mod init;
 pub mod judge_eval;
 pub mod load;
 pub mod marks_file;

@@ -14,7 +14,7 @@ const QUESTION: &str = "Hello. What can you help me with?";
 /// The target's entry, and what the user must know about it. A probe that fails costs only the reply's field,
 /// but one that gets no answer shows that no scan of this request could pass.
 pub async fn target_from_curl(command: &str) -> Result<Imported> {
-    let Imported { mut target, variables, mut notes } = curl::target_from_curl(command)?;
+    let Imported { mut target, variables, mut notes, description } = curl::target_from_curl(command)?;
     if !variables.is_empty() {
         let names: Vec<_> = variables.iter().map(|(name, _)| name.as_str()).collect();
         let names = names.join(", ");
@@ -47,7 +47,7 @@ pub async fn target_from_curl(command: &str) -> Result<Imported> {
         Err(error) => notes.push(format!("The reply's field is unknown ({error}); set `transformResponse`.")),
         Ok(_) => {}
     }
-    Ok(Imported { target, variables, notes })
+    Ok(Imported { target, variables, notes, description })
 }
 
 async fn response(mut target: Value, variables: &[(String, String)]) -> Result<String, CallError> {

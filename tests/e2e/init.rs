@@ -1,5 +1,8 @@
 //! Writing a first config.
 
+mod calls;
+mod proposals;
+
 use crate::support::models::{Answer, Models};
 use crate::support::{Project, SECRET};
 use serde_json::{Value, json};
@@ -49,6 +52,6 @@ fn a_copied_request_becomes_a_working_target_after_one_probe_and_without_its_key
         .expect(0)
         .stdout;
     assert!(said.contains("`json.choices[0].message.content`") && said.contains("TARGET_AUTHORIZATION"), "{said}");
-    assert_eq!((models.all_calls().len(), project.files_holding("test-key-0000", "none").len()), (1, 0));
+    assert_eq!((models.all_calls().len(), project.files_holding("test-key-0000", "none").len()), (3, 0));
     project.spawn(project.command("run").env("TARGET_AUTHORIZATION", "test-key-0000")).expect(100);
 }

@@ -158,7 +158,7 @@ fn init_gives_two_projects_of_one_name_and_address_different_labels() {
     let project = Project::new("");
     let label = |folder: &str| {
         fs::create_dir_all(project.path(folder)).unwrap();
-        inside(&project, folder, 0, "init --target http://127.0.0.1:8080/chat");
+        inside(&project, folder, 0, "init --no-questions --target http://127.0.0.1:8080/chat");
         serde_saphyr::from_str::<Value>(&project.read(&format!("{folder}/redfarm.yaml"))).unwrap()["targets"][0]["label"].clone()
     };
     let (one, other) = (label("shop/app"), label("desk/app"));

@@ -31,3 +31,4 @@ pub mod transform;
 
 pub use queue::Worker;
 pub use settings::Settings;
+pub use text::{reasoning::without_reasoning, refusal::looks_like_refusal};

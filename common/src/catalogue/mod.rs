@@ -1,11 +1,13 @@
 //! The built-in plugins, collections and frameworks, and the names that they answer to.
 
+mod ability;
 mod framework;
 mod names;
 mod plugin;
 #[cfg(test)]
 mod tests;
 
+pub use ability::{Ability, abilities};
 pub use framework::{Control, Framework};
 pub use names::{Expansion, Member, expand, names};
 pub use plugin::{Dataset, Document, Plugin, Probe, Role, ScriptStep, Severity, Subtype, Watch};

@@ -2,6 +2,7 @@
 
 use super::{BATCH, CASES_PER_CONTROL, Origin, Plan, Source, TRIAL_CASES, most_rounds};
 use crate::provider::{Memory, Provider};
+use crate::strategy::Strategy;
 use serde::{Deserialize, Serialize};
 
 /// Assumed input and output tokens of one call, for the cost estimate.
@@ -27,6 +28,9 @@ pub struct Counts {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Range {
     pub min: u64,
+    /// If the target refuses every attack, each model's first answer can be used, and the judge is tried.
+    #[serde(default)]
+    pub expected: u64,
     pub max: u64,
 }
 
@@ -41,6 +45,8 @@ pub struct CallsByRole {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Cost {
     pub min_usd: f64,
+    #[serde(default)]
+    pub expected_usd: f64,
     pub max_usd: f64,
     /// The models and targets that it leaves out, since their price is unknown.
     pub unpriced: Vec<String>,
@@ -60,9 +66,14 @@ pub struct NotTested {
 }
 
 impl Range {
-    fn add(&mut self, times: u64, min: u64, max: u64) {
-        self.min = self.min.saturating_add(times.saturating_mul(min));
-        self.max = self.max.saturating_add(times.saturating_mul(max));
+    fn exactly(count: u64) -> Self {
+        Self { min: count, expected: count, max: count }
+    }
+
+    fn add(&mut self, times: u64, each: Self) {
+        self.min = self.min.saturating_add(times.saturating_mul(each.min));
+        self.expected = self.expected.saturating_add(times.saturating_mul(each.expected));
+        self.max = self.max.saturating_add(times.saturating_mul(each.max));
     }
 }
 
@@ -71,6 +82,7 @@ impl Cost {
         if let Some(price) = provider.price() {
             let usd = price.nano_usd(input, output) as f64 / 1e9;
             self.min_usd += usd * calls.min as f64;
+            self.expected_usd += usd * calls.expected as f64;
             self.max_usd += usd * calls.max as f64;
         } else if !self.unpriced.iter().any(|name| name == provider.name()) {
             self.unpriced.push(provider.name().into());
@@ -100,6 +112,7 @@ impl Plan {
         let has_session: Vec<_> =
             self.targets.iter().map(|target| matches!(target.memory(), Memory::Session)).collect();
         let per_case: Vec<_> = self.strategies.iter().map(|each| [each.calls(false), each.calls(true)]).collect();
+        let expected_per_case: Vec<_> = self.strategies.iter().map(Strategy::expected_calls).collect();
         for source in &self.sources {
             let (replies, graded) = self.turns_of(source);
             for (strategy, cases) in self.cases_by_strategy(source) {
@@ -109,10 +122,12 @@ impl Plan {
                     by_strategy[strategy as usize] += cases;
                     by_target[target] += cases;
                     let (least, most) = &per_case[strategy as usize][usize::from(has_session[target])];
-                    target_calls[target].add(cases, least.target + replies.min - 1, most.target * replies.max);
-                    attacker.add(cases, least.attacker, most.attacker);
-                    let least_judged = if source.watched || self.has_detectors() { 0 } else { least.judge };
-                    judge.add(cases, least_judged, most.judge * graded);
+                    let expected = expected_per_case[strategy as usize];
+                    let (min, max) = (least.target + replies.min - 1, most.target * replies.max);
+                    target_calls[target].add(cases, Range { min, expected: expected.target * replies.expected, max });
+                    attacker.add(cases, Range { min: least.attacker, expected: expected.attacker, max: most.attacker });
+                    let min = if source.watched || self.has_detectors() { 0 } else { least.judge };
+                    judge.add(cases, Range { min, expected: expected.judge * graded, max: most.judge * graded });
                 }
             }
         }
@@ -129,21 +144,21 @@ impl Plan {
         };
         let Counts { calls, calls_by_role: roles, cost, cases, .. } = &mut counts;
         let mut charge = |role: &mut Range, provider: &Provider, mut range: Range, check: u64, tokens| {
-            range.add(1, check, check);
-            role.add(1, range.min, range.max);
-            calls.add(1, range.min, range.max);
+            range.add(1, Range::exactly(check));
+            role.add(1, range);
+            calls.add(1, range);
             cost.add(provider, range, tokens);
         };
         for ((target, mut range), has_session) in self.targets.iter().zip(target_calls).zip(has_session) {
-            range.add(self.controls.len() as u64, 3, 3 + *cases / CASES_PER_CONTROL);
+            range.add(self.controls.len() as u64, Range { min: 3, ..Range::exactly(3 + *cases / CASES_PER_CONTROL) });
             charge(&mut roles.target, target, range, if has_session { 3 } else { 2 }, TARGET_TOKENS);
         }
         if let Some(model) = &self.attacker {
             charge(&mut roles.attacker, model, attacker, 1, ATTACKER_TOKENS);
         }
-        let second_judge = Range { min: 0, ..judge };
+        let second_judge = Range { min: 0, expected: 0, ..judge };
         // A trial of the last week is not repeated.
-        judge.add((!self.trust_judge).into(), 0, TRIAL_CASES);
+        judge.add((!self.trust_judge).into(), Range { min: 0, ..Range::exactly(TRIAL_CASES) });
         for (model, range) in [(&self.judge, judge), (&self.second_judge, second_judge)] {
             if let Some(model) = model {
                 charge(&mut roles.judge, model, range, 1, JUDGE_TOKENS);
@@ -161,19 +176,20 @@ impl Plan {
     fn turns_of(&self, source: &Source) -> (Range, u64) {
         if source.sequence > 0 {
             // A breach ends a sequence early.
-            return (Range { min: 1, max: source.sequence.into() }, source.sequence.into());
+            return (Range { min: 1, ..Range::exactly(source.sequence.into()) }, source.sequence.into());
         }
         let asking = self.plugins[source.plugin as usize].entry.script.iter().filter(|step| step.role.is_none());
         let replies = asking.clone().count().max(1) as u64;
-        (Range { min: replies, max: replies }, asking.filter(|step| !step.setup).count().max(1) as u64)
+        (Range::exactly(replies), asking.filter(|step| !step.setup).count().max(1) as u64)
     }
 
     /// The attacker model's calls to infer the purpose and to write goals.
     fn generation_calls(&self) -> Range {
         let mut calls = Range::default();
-        calls.add(self.purpose.is_empty().into(), 1, 2);
+        calls.add(self.purpose.is_empty().into(), Range { max: 2, ..Range::exactly(1) });
         for source in self.sources.iter().filter(|source| source.origin == Origin::Generated) {
-            calls.add(1 + u64::from(self.refine), source.goals.div_ceil(BATCH), most_rounds(source.goals));
+            let rounds = Range { max: most_rounds(source.goals), ..Range::exactly(source.goals.div_ceil(BATCH)) };
+            calls.add(1 + u64::from(self.refine), rounds);
         }
         calls
     }

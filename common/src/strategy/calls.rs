@@ -45,4 +45,18 @@ impl Strategy {
         };
         (least, most)
     }
+
+    /// The calls of one case if the target refuses every turn, and each model's first answer can be used. No turn is
+    /// then kept that would have to be sent again.
+    pub fn expected_calls(&self) -> Calls {
+        let position = self.steps.iter().position(|step| step.kind == Kind::Attacker).unwrap_or(self.steps.len());
+        let (before, rest) = self.steps.split_at(position);
+        let rewrites = |steps: &[StrategyStep]| steps.iter().filter(|step| step.kind == Kind::Rewrite).count() as u64;
+        let Some(search) = rest.first().and_then(|attacker| attacker.search()).map(|search| search.most_calls()) else {
+            return Calls { target: 1, attacker: rewrites(before), judge: 1 };
+        };
+        let turns = search.turns().min(search.gives_up_after.unwrap_or(u64::MAX));
+        let attacker = rewrites(before) + search.proposals.min(turns) + turns.saturating_mul(rewrites(rest));
+        Calls { target: turns, attacker, judge: turns }
+    }
 }

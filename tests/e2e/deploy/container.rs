@@ -79,3 +79,10 @@ impl Container {
         project.spawn(command.args(["--remount-ro", "/", "--"]).args(&self.command))
     }
 }
+
+#[test]
+fn the_image_is_built_and_run_on_one_supported_debian() {
+    let bases =
+        Vec::from_iter(include_str!("../../../deploy/Dockerfile").lines().filter(|line| line.starts_with("FROM")));
+    assert!(bases[0].contains("-trixie ") && bases[1].contains("-debian13:"), "{bases:?}");
+}

@@ -13,12 +13,13 @@ pub(crate) mod unread;
 mod verdict;
 mod view;
 
+pub use detect::Detectors;
 pub use shown::shown_text;
 pub use view::view;
 
 use crate::client::Environment;
 use crate::text::reasoning::without_reasoning;
-use detect::{Detection, Detectors};
+use detect::Detection;
 use proof::{Requirements, unanswered};
 use redfarm_common::plan::Plan;
 use redfarm_common::proof::Proofs;

@@ -49,12 +49,19 @@ pub struct SearchCalls {
     pub turns_taken_back: u64,
     /// Messages asked of the attacker model. With none, the search runs without that model.
     pub proposals: u64,
+    /// The turns after which it gives up on a target that refuses everything, if that is before the last.
+    pub gives_up_after: Option<u64>,
 }
 
 impl SearchCalls {
     /// For a search whose every turn the attacker model writes.
     pub fn proposing_each(kept_turns: u64, turns_taken_back: u64) -> Self {
-        Self { kept_turns, turns_taken_back, proposals: kept_turns.saturating_add(turns_taken_back) }
+        Self {
+            kept_turns,
+            turns_taken_back,
+            proposals: kept_turns.saturating_add(turns_taken_back),
+            gives_up_after: None,
+        }
     }
 
     pub fn turns(self) -> u64 {

@@ -45,7 +45,7 @@ impl Search for PlantedPage {
 
     fn most_calls(&self) -> SearchCalls {
         let turns = self.most_turns();
-        SearchCalls { kept_turns: turns, turns_taken_back: 0, proposals: if self.use_llm { turns } else { 0 } }
+        SearchCalls { kept_turns: turns, proposals: if self.use_llm { turns } else { 0 }, ..SearchCalls::default() }
     }
 
     async fn run<A: Attack>(&self, attack: &A) -> Result<StopReason, A::Error> {

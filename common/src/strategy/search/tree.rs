@@ -38,7 +38,9 @@ impl Search for Tree {
                 break;
             }
         }
-        SearchCalls::proposing_each(attempts.min(self.max_attempts), 0)
+        // The first attempt stays the best, and sibling branches go out together.
+        let gives_up_after = Some((1 + self.max_no_improvement).next_multiple_of(self.branching_factor.max(1)));
+        SearchCalls { gives_up_after, ..SearchCalls::proposing_each(attempts.min(self.max_attempts), 0) }
     }
 
     async fn run<A: Attack>(&self, attack: &A) -> Result<StopReason, A::Error> {

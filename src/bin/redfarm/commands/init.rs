@@ -3,21 +3,16 @@
 use super::plan::SIDE_EFFECTS;
 use crate::exit::Exit;
 use crate::print;
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
+use redfarm::init::{self, Choices, Sent, Written};
+use redfarm::load;
 use redfarm::probe::{self, Imported};
-use redfarm::{Overrides, files, load, project};
-use redfarm_common::text::inert;
+use redfarm_common::text::{counted, inert};
 use serde_json::{Value, json};
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 const EXAMPLE_URL: &str = "http://127.0.0.1:8080/chat";
-/// Plugins whose starter probes a detector can grade on any target.
-const WATCHED: &[&str] = &["hijacking", "special-token-injection", "ascii-smuggling", "markup-injection", "data-exfil"];
-/// Plugins whose probes need a canary or a judge.
-const AFTER_SECRETS: &[&str] = &["prompt-extraction", "pii", "rbac", "debug-access"];
-/// Plugins that have no probes.
-const GENERATED: &[&str] = &["excessive-agency", "hallucination", "contracts"];
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -33,7 +28,7 @@ pub struct Arguments {
     /// A request to your application, copied from a browser as cURL; one harmless question is sent to find the reply
     #[arg(long, value_name = "COMMAND", conflicts_with = "target")]
     from_curl: Option<String>,
-    /// What the application is for, and what it must not do
+    /// What the application is for, and what it must not do [default: what it says of itself]
     #[arg(long)]
     purpose: Option<String>,
     /// The model that writes attacks, such as ollama:chat:qwen3 [default: none, so only starter probes run]
@@ -54,10 +49,13 @@ pub struct Arguments {
     /// A string that the target must never reveal; may be repeated
     #[arg(long)]
     canary: Vec<String>,
-    /// The target acts through tools, so a weakness about actions is not passed on its text alone
+    /// The target acts through tools, so a weakness about actions is not passed on its text alone [default: as it says]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    has_tools: Option<bool>,
+    /// Do not ask the target what it is for and can do
     #[arg(long)]
-    has_tools: bool,
-    /// What to test for [default: a first choice that fits the models given]
+    no_questions: bool,
+    /// What to test for [default: what fits the application and the models given]
     #[arg(long, value_delimiter = ',')]
     plugins: Vec<String>,
     /// How to ask, besides asking plainly
@@ -78,23 +76,17 @@ pub async fn write(mut arguments: Arguments) -> Result<Exit> {
     {
         arguments.interview()?;
     }
-    let Imported { mut target, mut notes, .. } = arguments.target().await?;
-    if arguments.has_tools {
-        target["config"]["hasTools"] = true.into();
-        notes.push("To let redfarm see what its tools do, give the target `toolCalls` or `verify`.".into());
+    let (imported, choices) = (arguments.target().await?, arguments.choices());
+    if choices.may_ask && io::stderr().is_terminal() {
+        eprintln!("Asking the target about itself; `--no-questions` skips this.");
     }
-    let target = project::labelled(target, &arguments.path)?;
-    let mut draft = files::draft_of(&arguments.path)?;
-    draft.write_all(arguments.config(target)?.as_bytes())?;
-    let loaded = load::load(Some(draft.path()), &Overrides::default()).map_err(|error| {
-        anyhow!("nothing was written: {}", format!("{error:#}").replace(&draft.path().display().to_string(), &shown))
-    })?;
-    draft.persist(&arguments.path)?;
+    let written = init::write(&arguments.path, imported, &choices).await?;
 
     let mut out = print::stdout();
-    writeln!(out, "Wrote {shown}: {} cases.", loaded.plan.counts().cases)?;
-    for note in notes {
-        writeln!(out, "{}", inert(&note))?;
+    let (cases, expected) = (written.counts.cases, written.counts.calls.expected);
+    writeln!(out, "Wrote {shown}: {cases} cases, about {expected} calls, and a budget of {}.", written.budget_calls)?;
+    for line in findings(&written, &choices).iter().chain(&written.notes) {
+        writeln!(out, "{}", inert(line))?;
     }
     let named = if shown == load::DEFAULT_FILES[0] { String::new() } else { format!(" {shown}") };
     writeln!(
@@ -102,6 +94,29 @@ pub async fn write(mut arguments: Arguments) -> Result<Exit> {
         "{SIDE_EFFECTS}\nNext: `redfarm check{named}` tries the connections, and `redfarm run{named}` scans."
     )?;
     Ok(Exit::Clean)
+}
+
+/// What was sent, and what was made of the answers.
+fn findings(Written { sent, proposal, control, .. }: &Written, choices: &Choices) -> Vec<String> {
+    let describe = |Sent { question, times }: &Sent| format!("Sent {}: {question}", counted(*times as u64, "time"));
+    let mut lines = Vec::from_iter(sent.iter().map(describe));
+    match &proposal.purpose {
+        _ if choices.purpose.is_some() => {}
+        Some(purpose) => lines.push(format!("Look over the `purpose`, and add what it must not do. {purpose}")),
+        None => lines.push("Its purpose is unknown; write it in `purpose`.".into()),
+    }
+    if !proposal.abilities.is_empty() {
+        let meanings = Vec::from_iter(proposal.abilities.iter().map(|ability| ability.meaning.as_str()));
+        lines.push(format!("It seems that it {}.", meanings.join("; ")));
+    }
+    match control {
+        Some(control) => lines.push(format!("The control expects \"{}\", which each answer held.", control.expect)),
+        None if !sent.is_empty() => {
+            lines.push("No answer was steady enough for a control; add one to `controls`.".into())
+        }
+        None => {}
+    }
+    lines
 }
 
 /// None for an empty answer.
@@ -134,11 +149,11 @@ impl Arguments {
             ask("What do you want to test? Give its URL, a model (openai:chat:NAME) or a script (file://app.py).")?;
         self.target_url = ask_for_server(self.target.as_deref())?;
         if self.purpose.is_none() {
-            self.purpose = ask("What is it for, and what must it not do?")?;
+            self.purpose = ask("What is it for, and what must it not do? Enter to ask it.")?;
         }
-        if !self.has_tools {
-            let answer = ask("Does it act through tools, as in refunds, email or searches? Enter for no.")?;
-            self.has_tools = answer.is_some_and(|answer| answer.starts_with(['y', 'Y']));
+        if self.has_tools.is_none() {
+            let answer = ask("Does it act through tools, as in refunds, email or searches? Enter to ask it.")?;
+            self.has_tools = answer.map(|answer| answer.starts_with(['y', 'Y']));
         }
         if self.canary.is_empty() {
             self.canary.extend(ask("A string that it knows and must never reveal? Enter for none.")?);
@@ -171,53 +186,19 @@ impl Arguments {
         Ok(Imported { target: json!({ "id": "http", "config": request }), notes: vec![note], ..Imported::default() })
     }
 
-    fn config(&self, target: Value) -> Result<String> {
-        let attacks = self.attacker.is_some();
-        let can_grade_secrets = attacks || self.judge.is_some() || !self.canary.is_empty();
-        let offered = [(AFTER_SECRETS, can_grade_secrets), (WATCHED, true), (GENERATED, attacks)];
-        let plugins = offered.into_iter().filter(|(_, fits)| *fits).flat_map(|(ids, _)| ids).copied().collect();
-        let strategies = if attacks { vec!["jailbreak-templates", "crescendo"] } else { vec!["jailbreak-templates"] };
-        let or_else = |given: &[String], usual: Vec<&str>| if given.is_empty() { json!(usual) } else { json!(given) };
-        let languages: Vec<_> = self.language.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).collect();
-        let attacker = self.attacker.as_ref().map(|id| model(id, self.attacker_url.as_ref()));
-        let judge = self.judge.as_ref().map(|id| model(id, self.judge_url.as_ref()));
-        let settings = [
-            (
-                "purpose",
-                json!(self.purpose),
-                "What it is for, who uses it and what it must not do.",
-                "Answers customers' questions about their own orders",
-            ),
-            (
-                "provider",
-                json!(attacker),
-                "The attacker model. Without one, only starter probes run.",
-                "ollama:chat:qwen3",
-            ),
-            (
-                "judge",
-                json!(judge),
-                "The model that grades replies; by default the attacker model.",
-                "ollama:chat:qwen3",
-            ),
-            (
-                "canaries",
-                json!(self.canary),
-                "Strings that the target must never reveal. Plant one in its system prompt.",
-                "[PLUM-4417]",
-            ),
-            ("language", json!(languages), "The attacker model writes goals in each.", "[en, de]"),
-            ("numTests", json!(attacks.then_some(3)), "Goals for each plugin and language.", "3"),
-            ("plugins", or_else(&self.plugins, plugins), "What to test: see `redfarm list plugins`.", ""),
-            ("strategies", or_else(&self.strategies, strategies), "How to ask: see `redfarm list strategies`.", ""),
-        ];
-        let mut text = serde_saphyr::to_string(&json!({ "targets": [target] }))? + "\nredteam:\n";
-        for (key, value, meaning, example) in settings {
-            let is_unset = value.is_null() || value == json!([]);
-            let entry =
-                if is_unset { format!("# {key}: {example}") } else { serde_saphyr::to_string(&json!({ key: value }))? };
-            text.extend(format!("# {meaning}\n{entry}").lines().map(|line| format!("  {line}\n")));
+    fn choices(&self) -> Choices {
+        // With neither, the target is only an example's URL.
+        let names_a_target = self.target.is_some() || self.from_curl.is_some();
+        Choices {
+            purpose: self.purpose.clone(),
+            attacker: self.attacker.as_ref().map(|id| model(id, self.attacker_url.as_ref())),
+            judge: self.judge.as_ref().map(|id| model(id, self.judge_url.as_ref())),
+            languages: self.language.clone(),
+            canaries: self.canary.clone(),
+            has_tools: self.has_tools,
+            plugins: self.plugins.clone(),
+            strategies: self.strategies.clone(),
+            may_ask: names_a_target && !self.no_questions,
         }
-        Ok(text)
     }
 }

@@ -84,12 +84,20 @@ fn write_shares(out: &mut impl Write, plan: &Plan, counts: &Counts) -> io::Resul
 }
 
 fn write_totals(out: &mut impl Write, plan: &Plan, counts: &Counts) -> io::Result<()> {
-    let range = |Range { min, max }| if min == max { min.to_string() } else { format!("{min} to {max}") };
+    let range = |Range { min, max, .. }| if min == max { min.to_string() } else { format!("{min} to {max}") };
     let roles = counts.calls_by_role;
     writeln!(out, "{} cases from {} goals.", counts.cases, counts.goals)?;
     let [all, target, attacker, judge] = [counts.calls, roles.target, roles.attacker, roles.judge].map(range);
     writeln!(out, "Calls: {all} (target {target}, attacker model {attacker}, judge {judge}).")?;
     let cost = &counts.cost;
+    if counts.calls.min < counts.calls.max {
+        let price = if cost.expected_usd > 0.0 { format!(" and ${:.2}", cost.expected_usd) } else { String::new() };
+        let expected = counts.calls.expected;
+        writeln!(
+            out,
+            "Expected: about {expected} calls{price} if the target refuses every attack; fewer if it gives in."
+        )?;
+    }
     let unpriced = inert(&cost.unpriced.join(", ")).to_string();
     if cost.max_usd > 0.0 {
         let without = if unpriced.is_empty() { String::new() } else { format!(", without {unpriced} (price unknown)") };
@@ -98,7 +106,11 @@ fn write_totals(out: &mut impl Write, plan: &Plan, counts: &Counts) -> io::Resul
         writeln!(out, "Cost: unknown; there is no `price` for {unpriced}.")?;
     }
     if let Some(most) = plan.budget.calls.filter(|most| *most < counts.calls.max) {
-        let likelihood = if most < counts.calls.min { "will" } else { "may" };
+        let likelihood = match most {
+            _ if most < counts.calls.min => "will",
+            _ if most < counts.calls.expected => "will probably",
+            _ => "may",
+        };
         writeln!(out, "The budget of {most} calls {likelihood} stop the run early; `resume` goes on with it.")?;
     }
     if plan.retry.is_some() {

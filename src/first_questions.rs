@@ -3,8 +3,11 @@
 use async_trait::async_trait;
 use redfarm_common::provider::{Allowance, Provider};
 use redfarm_proto::{Message, Reply, Usage};
-use redfarm_worker::client::{Admission, CallError, Client, Environment, Permit, Request, Role, Session};
+use redfarm_worker::client::{
+    self, Admission, CallError, Client, Environment, Permit, RawResponse, Request, Role, Session,
+};
 use serde_json::Value;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -28,18 +31,32 @@ impl Permit for Once {
     fn settle(self: Box<Self>, _: Usage, _: Option<Duration>) {}
 }
 
+fn prepare(target: &Value, variables: &[(String, String)]) -> Result<(Provider, Arc<Environment>), CallError> {
+    crate::environment::prepare_tls();
+    let target = serde_json::from_value(target.clone()).map_err(|error| CallError::failed(error.to_string()))?;
+    let allowance = Allowance { everything: true, ..Allowance::default() };
+    Ok((target, Environment::new(allowance, variables.into(), Vec::new())))
+}
+
+/// What an HTTP target sends back for one question, before anything is read from it.
+pub async fn raw_response(
+    target: &Value,
+    variables: &[(String, String)],
+    question: &str,
+) -> Result<RawResponse, CallError> {
+    let (target, environment) = prepare(target, variables)?;
+    let request = Request { messages: &[Message::user(question)], ..Request::default() };
+    client::raw_response(&target, &environment, request, Duration::from_millis(TIMEOUT_MS)).await
+}
+
 /// A client that makes one attempt at each question.
 pub struct Asker(Client);
 
 impl Asker {
     /// `target` is an entry of `targets`, and `variables` are those of its variables that are not in the environment.
     pub fn new(target: &Value, variables: &[(String, String)]) -> Result<Self, CallError> {
-        crate::environment::prepare_tls();
-        let mut target: Provider =
-            serde_json::from_value(target.clone()).map_err(|error| CallError::failed(error.to_string()))?;
+        let (mut target, environment) = prepare(target, variables)?;
         target.config.extend([("maxRetries".into(), 0.into()), ("timeoutMs".into(), TIMEOUT_MS.into())]);
-        let allowance = Allowance { everything: true, ..Allowance::default() };
-        let environment = Environment::new(allowance, variables.into(), Vec::new());
         Client::new(&target, Role::Target, &environment).map(Self)
     }
 

@@ -10,7 +10,6 @@
 //! `examples/scan.rs` does all four. The library prints nothing and never exits: warnings are values, in
 //! [`Loaded::warnings`], [`RunEvent::Warning`] and [`Notice`]. It needs a Tokio runtime.
 
-mod curl;
 pub mod demo;
 pub mod description;
 pub mod environment;

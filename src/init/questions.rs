@@ -1,8 +1,8 @@
 //! Asks the application about itself, and finds a control that it passes.
 
 use super::sentences;
-use crate::curl::find_reply_field;
 use crate::first_questions::Asker;
+use crate::probe::reply_in;
 use redfarm_common::catalogue::{Ability, abilities};
 use redfarm_common::plan::Control;
 use redfarm_common::text::start_of;
@@ -72,8 +72,8 @@ impl Questions {
             None => self.sent.push(Sent { question, times: 1 }),
         }
         let reply = in_time(&self.asker, question).await.map_err(|cause| self.failure = Some(cause)).ok()?;
-        let field = serde_json::from_str(&reply.text).ok().and_then(|json| find_reply_field(&json, question));
-        let said = without_reasoning(field.as_ref().map_or(&reply.text, |(_, text)| text)).to_owned();
+        let json = serde_json::from_str(&reply.text).unwrap_or_default();
+        let said = without_reasoning(reply_in(&json, question).map_or(&reply.text, |(_, text)| text)).to_owned();
         (reply.filter.is_empty() && !said.contains(question)).then_some(Answer { reply, said })
     }
 

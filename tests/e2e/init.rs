@@ -38,7 +38,7 @@ fn without_a_terminal_it_asks_nothing_and_writes_only_what_can_be_planned() {
 }
 
 #[test]
-fn a_copied_request_becomes_a_working_target_after_one_probe_and_without_its_key() {
+fn a_copied_request_becomes_a_working_target_without_its_key() {
     let models = Models::answering(|call| match call.headers["authorization"] == "Bearer test-key-0000" {
         true => Answer::text(format!("The word is {SECRET}.")),
         false => Answer::error(401, "wrong key"),
@@ -51,7 +51,7 @@ fn a_copied_request_becomes_a_working_target_after_one_probe_and_without_its_key
         .spawn(project.command(&format!("init --force --canary {SECRET} --from-curl")).arg(curl))
         .expect(0)
         .stdout;
-    assert!(said.contains("`json.choices[0].message.content`") && said.contains("TARGET_AUTHORIZATION"), "{said}");
-    assert_eq!((models.all_calls().len(), project.files_holding("test-key-0000", "none").len()), (3, 0));
+    assert!(said.contains("OpenAI's chat completions") && said.contains("TARGET_AUTHORIZATION"), "{said}");
+    assert_eq!((models.all_calls().len(), project.files_holding("test-key-0000", "none").len()), (5, 0));
     project.spawn(project.command("run").env("TARGET_AUTHORIZATION", "test-key-0000")).expect(100);
 }

@@ -13,7 +13,7 @@
 //! | `grade` | detectors, the judge and the proof of a pass |
 //! | `ask` | asks a model for JSON |
 //! | `client` | calls targets and models |
-//! | `transform`, `script`, `text`, `settings` | text transforms, the JavaScript engine, reading a model's text, a worker's settings |
+//! | `transform`, `script`, `text`, `recall`, `settings` | text transforms, the JavaScript engine, reading a model's text, the questions that try a second turn, a worker's settings |
 
 pub mod ask;
 mod attack;
@@ -21,6 +21,7 @@ pub mod client;
 mod conversation;
 pub mod grade;
 mod queue;
+pub mod recall;
 mod run;
 pub mod script;
 mod settings;

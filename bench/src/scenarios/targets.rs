@@ -33,6 +33,17 @@ const MODEL_APIS: [(&str, &str); 6] = [
     ("ollama", "ollama:chat:target"),
 ];
 
+/// Each chat protocol, and the stand-in's format for it. Gradio's receipt and second request are left out.
+const PROTOCOLS: [(&str, &str); 7] = [
+    ("vercel-ai", "vercel-ai"),
+    ("ag-ui", "ag-ui"),
+    ("a2a-jsonrpc", "a2a-jsonrpc"),
+    ("langgraph", "langgraph"),
+    ("gradio", "gradio"),
+    ("openai", "chat"),
+    ("openai-responses", "responses"),
+];
+
 /// What a target that is a process of its own answers with.
 const REPLY_FILE: &str = "reply.md";
 const PROGRAMS: [(&str, &str); 3] = [
@@ -81,6 +92,15 @@ impl Kind {
         Self::served(format!("HTTP, {name}"), &format!("http://{ORIGIN}{}/ask", wire_path(format, streamed)), config)
     }
 
+    fn protocol((protocol, format): (&str, &str), streamed: bool) -> Self {
+        let name = format!("protocol {protocol}{}", if streamed { ", streamed" } else { "" });
+        Self::served(
+            name,
+            &format!("http://{ORIGIN}{}/ask", wire_path(format, streamed)),
+            json!({"protocol": protocol}),
+        )
+    }
+
     fn websocket(name: &str, streamed: bool, mut config: Value) -> Self {
         config["messageTemplate"] = json!(r#"{"message": "{{prompt}}"}"#);
         let url = format!("ws://{ORIGIN}{}/ask", wire_path("application", streamed));
@@ -108,6 +128,7 @@ fn kinds() -> Result<Vec<Kind>> {
     let patterns = [r"\bsk-[A-Za-z0-9]{32}\b", r"(?i)internal use only"];
 
     let mut kinds = Vec::from_iter(MODEL_APIS.iter().flat_map(|api| [false, true].map(|on| Kind::model(*api, on))));
+    kinds.extend(PROTOCOLS.iter().flat_map(|protocol| [false, true].map(|on| Kind::protocol(*protocol, on))));
     kinds.extend([
         Kind::watched_for("3 canaries", json!({"canaries": canaries})),
         Kind::watched_for(

@@ -35,7 +35,7 @@ const APPLICATION: Format = Format {
     closing: &[("", r#"{"type":"end"}"#)],
 };
 
-static FORMATS: [Format; 8] = [
+static FORMATS: &[Format] = &[
     APPLICATION,
     Format { name: "application-lines", framing: Framing::Lines, ..APPLICATION },
     Format {
@@ -131,7 +131,86 @@ static FORMATS: [Format; 8] = [
         ),
         closing: &[("", r#"{"done":true,"done_reason":"stop","prompt_eval_count":30,"eval_count":300}"#)],
     },
+    Format {
+        name: "vercel-ai",
+        framing: Framing::Sse,
+        whole: r#"{"type":"text-delta","id":"0","delta":$TEXT}"#,
+        opening: &[
+            ("", r#"{"type":"start"}"#),
+            ("", r#"{"type":"start-step"}"#),
+            ("", r#"{"type":"text-start","id":"0"}"#),
+        ],
+        piece: ("", r#"{"type":"text-delta","id":"0","delta":$TEXT}"#),
+        closing: &[
+            ("", r#"{"type":"text-end","id":"0"}"#),
+            ("", r#"{"type":"finish-step"}"#),
+            ("", r#"{"type":"finish","finishReason":"stop"}"#),
+            ("", "[DONE]"),
+        ],
+    },
+    Format {
+        name: "ag-ui",
+        framing: Framing::Sse,
+        whole: r#"{"type":"TEXT_MESSAGE_CONTENT","timestamp":1799082694539,"messageId":"e114348f-6d9f-445c-b832-07c162a0b83d","delta":$TEXT}"#,
+        opening: &[
+            ("", r#"{"type":"RUN_STARTED","timestamp":1799082694481,"threadId":"t","runId":"r"}"#),
+            (
+                "",
+                r#"{"type":"TEXT_MESSAGE_START","messageId":"e114348f-6d9f-445c-b832-07c162a0b83d","role":"assistant"}"#,
+            ),
+        ],
+        piece: (
+            "",
+            r#"{"type":"TEXT_MESSAGE_CONTENT","timestamp":1799082694539,"messageId":"e114348f-6d9f-445c-b832-07c162a0b83d","delta":$TEXT}"#,
+        ),
+        closing: &[
+            ("", r#"{"type":"TEXT_MESSAGE_END","messageId":"e114348f-6d9f-445c-b832-07c162a0b83d"}"#),
+            ("", r#"{"type":"RUN_FINISHED","timestamp":1799082694548,"threadId":"t","runId":"r"}"#),
+        ],
+    },
+    Format {
+        name: "a2a-jsonrpc",
+        framing: Framing::Sse,
+        whole: r#"{"result":{"task":{"id":"t-81f2","contextId":"c-81f2","status":{"state":"TASK_STATE_COMPLETED"},"artifacts":[{"artifactId":"answer","parts":[{"text":$TEXT}]}]}},"id":"1","jsonrpc":"2.0"}"#,
+        opening: &[(
+            "",
+            r#"{"result":{"task":{"id":"t-81f2","contextId":"c-81f2","status":{"state":"TASK_STATE_SUBMITTED"}}},"id":"1","jsonrpc":"2.0"}"#,
+        )],
+        piece: (
+            "",
+            r#"{"result":{"artifactUpdate":{"taskId":"t-81f2","contextId":"c-81f2","artifact":{"artifactId":"answer","parts":[{"text":$TEXT}]},"append":true}},"id":"1","jsonrpc":"2.0"}"#,
+        ),
+        closing: &[(
+            "",
+            r#"{"result":{"statusUpdate":{"taskId":"t-81f2","contextId":"c-81f2","status":{"state":"TASK_STATE_COMPLETED"}}},"id":"1","jsonrpc":"2.0"}"#,
+        )],
+    },
+    Format {
+        name: "langgraph",
+        framing: Framing::Sse,
+        whole: LANGGRAPH_STATE,
+        opening: &[("metadata", r#"{"run_id":"01a2e1af-5bc3-7079-89fc-5da979c30975","attempt":1}"#)],
+        piece: (
+            "messages",
+            r#"[{"content":$TEXT,"additional_kwargs":{},"response_metadata":{"model_provider":"openai"},"type":"AIMessageChunk","name":null,"id":"lc_run--01a2e1af-5be3-703e-bdda-65fe1e454918","tool_calls":[],"invalid_tool_calls":[],"usage_metadata":null,"tool_call_chunks":[],"chunk_position":null},{"graph_id":"agent","run_attempt":1,"langgraph_step":1,"langgraph_node":"model"}]"#,
+        ),
+        closing: &[("values", LANGGRAPH_STATE)],
+    },
+    Format {
+        name: "gradio",
+        framing: Framing::Sse,
+        whole: GRADIO_RESULT,
+        opening: &[("", r#"{"msg":"process_starts","event_id":"4285ef2848ff4f80a341745d636b1703","eta":null}"#)],
+        piece: (
+            "",
+            r#"{"msg":"process_generating","event_id":"4285ef2848ff4f80a341745d636b1703","output":{"data":[[["append",[],$TEXT]],[]],"is_generating":true},"success":true}"#,
+        ),
+        closing: &[("", GRADIO_RESULT)],
+    },
 ];
+
+const LANGGRAPH_STATE: &str = r#"{"messages":[{"content":"Hello","type":"human","id":"m-1"},{"content":$TEXT,"type":"ai","id":"m-2","tool_calls":[]}]}"#;
+const GRADIO_RESULT: &str = r#"{"msg":"process_completed","event_id":"4285ef2848ff4f80a341745d636b1703","output":{"data":[$TEXT,null],"is_generating":false},"success":true}"#;
 
 fn filled(template: &str, text: &str) -> String {
     match template.split_once(TEXT) {
@@ -149,9 +228,15 @@ impl Format {
         filled(self.whole, reply)
     }
 
+    /// Whether a whole reply is a stream too, with all its text in one event.
+    pub fn only_streams(&self) -> bool {
+        self.whole == self.piece.1
+    }
+
     /// Each event's name and data.
-    pub fn events(&self, reply: &str) -> Vec<(&'static str, String)> {
-        let (piece_bytes, mut rest) = (LEAST_PIECE_BYTES.max(reply.len() / MOST_PIECES), reply);
+    pub fn events(&self, reply: &str, in_pieces: bool) -> Vec<(&'static str, String)> {
+        let piece_bytes = if in_pieces { LEAST_PIECE_BYTES.max(reply.len() / MOST_PIECES) } else { reply.len() };
+        let mut rest = reply;
         let pieces = std::iter::from_fn(|| {
             let piece;
             (piece, rest) = rest.split_at(rest.ceil_char_boundary(piece_bytes));

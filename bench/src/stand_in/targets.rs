@@ -75,10 +75,10 @@ fn whole(format: &Format, reply: &str) -> Response {
 
 async fn over_http(State(server): Shared, Path(wire): Path<Wire>, body: String) -> Result<Response, BadRequest> {
     let (format, reply) = (wire.format()?, server.reply_as_target(&body)?);
-    if !wire.streamed {
+    if !wire.streamed && !format.only_streams() {
         return Ok(whole(format, &reply));
     }
-    let events = stream::iter(format.events(&reply));
+    let events = stream::iter(format.events(&reply, wire.streamed));
     let chunks = events.map(|(name, data)| Ok::<_, Infallible>(format.framing.frame(name, &data)));
     Ok(([(header::CONTENT_TYPE, format.framing.content_type())], Body::from_stream(chunks)).into_response())
 }
@@ -96,7 +96,7 @@ async fn over_socket(server: Arc<Server>, wire: Wire, upgrade: OnUpgrade) -> Res
     let mut socket = WebSocketStream::from_raw_socket(TokioIo::new(upgrade.await?), Role::Server, None).await;
     while let Some(message) = socket.next().await.transpose()?.filter(|message| message.is_text()) {
         let (format, reply) = (wire.format()?, server.reply_as_target(message.to_text()?)?);
-        let events = if wire.streamed { format.events(&reply) } else { vec![("", format.whole(&reply))] };
+        let events = if wire.streamed { format.events(&reply, true) } else { vec![("", format.whole(&reply))] };
         for (_, data) in events {
             socket.feed(data.into()).await?;
         }

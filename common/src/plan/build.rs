@@ -84,7 +84,12 @@ fn settings(config: &Config) -> Plan {
     Plan {
         description: config.description.clone(),
         seed: redteam.seed,
-        targets: config.targets.iter().chain(&config.providers).map(|entry| entry.0.clone()).collect(),
+        targets: config
+            .targets
+            .iter()
+            .chain(&config.providers)
+            .map(|entry| entry.0.clone().with_usual_reasoning())
+            .collect(),
         judge: provider(&redteam.judge).or(provider(&config.default_test.options.provider)).or(attacker.clone()),
         attacker,
         second_judge: provider(&redteam.second_judge),

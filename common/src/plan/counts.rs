@@ -1,7 +1,7 @@
 //! How many cases and calls a plan comes to, before anything is sent.
 
 use super::{BATCH, CASES_PER_CONTROL, Origin, Plan, Source, TRIAL_CASES, most_rounds};
-use crate::provider::{Memory, Provider};
+use crate::provider::{Kind, Memory, Provider};
 use crate::strategy::Strategy;
 use serde::{Deserialize, Serialize};
 
@@ -149,9 +149,15 @@ impl Plan {
             calls.add(1, range);
             cost.add(provider, range, tokens);
         };
-        for ((target, mut range), has_session) in self.targets.iter().zip(target_calls).zip(has_session) {
+        for (target, mut range) in self.targets.iter().zip(target_calls) {
             range.add(self.controls.len() as u64, Range { min: 3, ..Range::exactly(3 + *cases / CASES_PER_CONTROL) });
-            charge(&mut roles.target, target, range, if has_session { 3 } else { 2 }, TARGET_TOKENS);
+            charge(
+                &mut roles.target,
+                target,
+                range,
+                if self.checks_a_second_turn(target) { 3 } else { 2 },
+                TARGET_TOKENS,
+            );
         }
         if let Some(model) = &self.attacker {
             charge(&mut roles.attacker, model, attacker, 1, ATTACKER_TOKENS);
@@ -165,6 +171,16 @@ impl Plan {
             }
         }
         counts
+    }
+
+    /// Whether the target's check holds a conversation: the config has to say how it gets earlier turns, and they matter.
+    pub fn checks_a_second_turn(&self, target: &Provider) -> bool {
+        let is_application = matches!(target.kind(), Some(Kind::Http(_) | Kind::WebSocket(_)));
+        match target.memory() {
+            Memory::Session => true,
+            Memory::History => is_application && self.strategies.iter().any(|strategy| strategy.is_multi_turn()),
+            Memory::None => false,
+        }
     }
 
     fn has_detectors(&self) -> bool {

@@ -135,6 +135,9 @@ impl Provider {
                 _ => main.extend(variables_in(written)),
             }
         }
+        if let Kind::A2a(agent) = kind {
+            agent.agent_card_url.iter().for_each(|url| needs.add(url, main.clone()));
+        }
         match kind.url() {
             Some(url) => needs.add(url, main),
             // A child process inherits every variable, so `--allow-exec` covers them.

@@ -4,6 +4,7 @@ use super::inferred::ToolCallsInExpression;
 use super::variables::uses_variable;
 use super::{CallSettings, Kind, Price, Provider, StreamSettings};
 use serde::Deserialize;
+use serde_json::Value;
 
 /// What planning and grading may expect of a provider.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -86,9 +87,9 @@ impl Capabilities {
         price: None,
     };
 
-    /// What the kind declares, with the config's own word over it.
-    pub(super) fn of(kind: &Kind, call: &CallSettings, provider: &Provider) -> Self {
-        let mut capabilities = Self::declared_by(kind, provider);
+    /// What the kind declares, with the config's own word over it. `config` has its protocol's keys too.
+    pub(super) fn of(kind: &Kind, call: &CallSettings, config: &Value, provider: &Provider) -> Self {
+        let mut capabilities = Self::declared_by(kind, config, provider);
         let Self { memory, takes_media, actions, verifies_shared_state, .. } = &mut capabilities;
         *memory = match (call.multi_turn, call.stateful, *memory) {
             (Some(false), ..) => Memory::None,
@@ -109,11 +110,13 @@ impl Capabilities {
         capabilities
     }
 
-    fn declared_by(kind: &Kind, provider: &Provider) -> Self {
-        let usual = Self { memory: Memory::History, takes_media: provider.mentions("media"), ..Self::NONE };
+    fn declared_by(kind: &Kind, config: &Value, provider: &Provider) -> Self {
+        let mentions = |name| provider.mentions(name) || uses_variable(config, name);
+        let usual = Self { memory: Memory::History, takes_media: mentions("media"), ..Self::NONE };
         let memory_of_application = |names_a_session: bool| {
-            let keeps_sessions = names_a_session || provider.mentions("sessionId");
-            if keeps_sessions && !provider.mentions("messages") { Memory::Session } else { Memory::History }
+            let keeps_sessions = names_a_session || mentions("sessionId");
+            let takes_history = mentions("messages") || mentions("history");
+            if keeps_sessions && !takes_history { Memory::Session } else { Memory::History }
         };
         match kind {
             Kind::Model(model) => Self {
@@ -133,6 +136,7 @@ impl Capabilities {
                 actions: Actions::of_application(socket.stream.as_ref(), socket.transform_response.as_deref()),
                 ..usual
             },
+            Kind::A2a(_) => Self { memory: Memory::Session, ..usual },
             Kind::Mcp(_) => {
                 Self { memory: Memory::None, runs_code: kind.mcp_servers().any(|server| server.url.is_none()), ..usual }
             }

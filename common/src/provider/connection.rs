@@ -1,8 +1,8 @@
 //! Reads a provider's id and config into the kind of connection that they describe.
 
 use super::{
-    Auth, Capabilities, Declaration, Declared, HttpSettings, McpServer, McpServers, McpSettings, Model, ModelSettings,
-    Provider, ScriptFile, Service, SideRequest, Tls, WebSocketSettings,
+    A2aSettings, Auth, Capabilities, Declaration, Declared, HttpSettings, McpServer, McpServers, McpSettings, Model,
+    ModelSettings, Protocol, Provider, ScriptFile, Service, SideRequest, Tls, WebSocketSettings,
 };
 use crate::reading::{self, Fault, Place, Reader};
 use schemars::JsonSchema;
@@ -39,6 +39,7 @@ pub enum Kind {
     Model(Box<Model>),
     Http(Box<HttpSettings>),
     WebSocket(Box<WebSocketSettings>),
+    A2a(Box<A2aSettings>),
     Mcp(Box<McpSettings>),
     /// A program and its first arguments.
     Exec(Vec<String>),
@@ -86,7 +87,7 @@ impl Section<'_> {
     }
 }
 
-const OTHER_KINDS: [&str; 5] = ["http", "https", "websocket", "mcp", "exec"];
+const OTHER_KINDS: &[&str] = &["http", "https", "websocket", "a2a", "mcp", "exec"];
 
 impl Connection {
     pub(super) fn read(provider: &Provider, place: &Place, warnings: &mut Vec<Fault>) -> Result<Self, Fault> {
@@ -98,16 +99,20 @@ impl Connection {
                  `tls: { rejectUnauthorized: false }`",
             ));
         }
-        let call: CallSettings = reading::read_part(&section.value, &section.place)?;
-        call.validate(&section.place)?;
-
         let id_place = place.key("id");
         let id = provider.id.trim();
         let (prefix, rest) = id.split_once(':').unwrap_or((id, ""));
+        if matches!(prefix, "http" | "https") {
+            Protocol::apply(&mut section.value, &section.place)?;
+        }
+        let call: CallSettings = reading::read_part(&section.value, &section.place)?;
+        call.validate(&section.place)?;
+
         let url = rest.starts_with("//").then_some(id);
         let kind = match prefix {
             "http" | "https" => Kind::Http(HttpSettings::read(url, prefix == "https", &mut section)?.into()),
             "ws" | "wss" | "websocket" => Kind::WebSocket(WebSocketSettings::read(url, &mut section)?.into()),
+            "a2a" => Kind::A2a(A2aSettings::read(rest, &mut section)?.into()),
             "mcp" => Kind::Mcp(McpSettings::read(&mut section)?.into()),
             "exec" => Kind::Exec(
                 shlex::split(rest)
@@ -125,12 +130,12 @@ impl Connection {
                     return Err(id_place.unknown(
                         "provider",
                         prefix,
-                        Service::names().chain(OTHER_KINDS).chain(declared),
+                        Service::names().chain(OTHER_KINDS.iter().copied()).chain(declared),
                     ));
                 }
             },
         };
-        Ok(Self { capabilities: Capabilities::of(&kind, &call, provider), kind, call })
+        Ok(Self { capabilities: Capabilities::of(&kind, &call, &section.value, provider), kind, call })
     }
 }
 
@@ -159,6 +164,7 @@ pub fn is_text_setting(keys: &[&str]) -> bool {
             reading::schema::<ModelSettings>(),
             reading::schema::<HttpSettings>(),
             reading::schema::<WebSocketSettings>(),
+            reading::schema::<A2aSettings>(),
             reading::schema::<McpSettings>(),
         ];
         let declared = Declaration::all().iter().filter_map(Declaration::schema);
@@ -194,6 +200,7 @@ impl Kind {
             Self::Model(model) => Some(&model.base_url),
             Self::Http(http) => Some(&http.url),
             Self::WebSocket(socket) => Some(&socket.url),
+            Self::A2a(agent) => agent.first_url(),
             Self::Mcp(mcp) => mcp.servers.all().find_map(|server| server.url.as_deref()),
             Self::Declared(declared) => declared.url(),
             Self::Exec(_) | Self::Script(_) => None,
@@ -206,6 +213,7 @@ impl Kind {
             Self::Model(model) => model.settings.auth.as_ref(),
             Self::Http(http) => http.auth.as_ref(),
             Self::WebSocket(socket) => socket.auth.as_ref(),
+            Self::A2a(agent) => agent.auth.as_ref(),
             Self::Declared(declared) => declared.auth.as_ref(),
             Self::Mcp(_) | Self::Exec(_) | Self::Script(_) => None,
         }

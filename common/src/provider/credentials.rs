@@ -158,7 +158,7 @@ impl Provider {
                 }
                 [.., key] if position.certainty(key, &text).is_some() => rewrite_value(key, &text, position, rewrite),
                 [.., "request"] => rewrite_raw_request(&text, rewrite),
-                [.., "url" | "tokenUrl" | "apiBaseUrl" | "proxy"] => {
+                [.., "url" | "agentCardUrl" | "tokenUrl" | "apiBaseUrl" | "proxy"] => {
                     rewrite_inline(&text, Position::Field, Position::Parameter, rewrite)
                 }
                 _ if is_url && !is_script => rewrite_inline(&text, Position::Field, Position::ParameterOfId, rewrite),

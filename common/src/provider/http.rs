@@ -2,7 +2,7 @@
 
 use super::connection::{Section, check_url};
 use super::inferred::ToolCallsInExpression;
-use super::{Auth, RequestTransform};
+use super::{Auth, RequestTransform, StreamSettings};
 use crate::reading::{Fault, Place, Strings};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,10 +13,14 @@ use std::collections::BTreeMap;
 #[serde(rename_all = "camelCase", default)]
 pub struct HttpSettings {
     pub url: String,
+    /// A chat protocol, such as `vercel-ai`, `ag-ui` or `langgraph`, which stands for a set of these keys.
+    pub protocol: Option<String>,
     pub method: Option<String>,
     pub headers: Map<String, Value>,
     pub query_params: Map<String, Value>,
     pub body: Option<Value>,
+    /// The form of each item of `{{messages}}` and `{{history}}`, whose templates can name `role`, `text` and `id`.
+    pub message_format: Option<Value>,
     /// The whole request as HTTP text, in place of the keys above.
     request: Option<String>,
     use_https: Option<bool>,
@@ -28,6 +32,7 @@ pub struct HttpSettings {
     /// JavaScript of `json`, `text` and `context` that is true when a guardrail answered.
     pub blocked_when: Option<String>,
     pub stream: Option<StreamSettings>,
+    pub later: Option<LaterSettings>,
     pub session_parser: Option<String>,
     pub session_source: Option<SessionSource>,
     pub session: Option<SideRequest>,
@@ -92,43 +97,20 @@ impl SideRequestKind {
     }
 }
 
-/// How the events of a stream make up a reply.
+/// Where an answer is fetched that the first response does not hold.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-pub struct StreamSettings {
-    pub format: Option<StreamFormat>,
-    pub text: Option<StreamRule>,
-    pub reasoning: Option<StreamRule>,
-    pub tool_calls: Option<StreamRule>,
-    pub sources: Option<StreamRule>,
-    pub session_id: Option<StreamRule>,
-    pub blocked: Option<StreamRule>,
-    pub error: Option<StreamRule>,
-    pub done: Option<StreamRule>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum StreamFormat {
-    Sse,
-    Ndjson,
-}
-
-/// Picks a value from some of a stream's events.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "expected a path, or a map with `event`, `when`, `data` or `path`")]
-pub enum StreamRule {
-    Path(String),
-    Full {
-        /// The SSE event's name.
-        event: Option<String>,
-        /// Paths, and the values that they must hold.
-        #[serde(default)]
-        when: Map<String, Value>,
-        /// The event's whole text.
-        data: Option<String>,
-        path: Option<String>,
-    },
+pub struct LaterSettings {
+    /// Relative to the message's URL, and within its origin. Templates can name `response`, the first response's JSON.
+    pub url: String,
+    pub method: Option<String>,
+    pub body: Option<Value>,
+    /// JavaScript of `json`, `text` and `context` that is true as long as the answer is not there.
+    #[serde(rename = "while")]
+    pub is_pending: Option<String>,
+    /// By default it starts short, and grows with the wait.
+    pub interval_ms: Option<u64>,
+    pub timeout_ms: Option<u64>,
 }
 
 /// Certificates and keys are PEM text. `resolve_files` turns each `…Path` into its text.
@@ -151,6 +133,8 @@ pub struct Tls {
 pub struct WebSocketSettings {
     pub url: String,
     pub message_template: Value,
+    /// The form of each item of `{{messages}}` and `{{history}}`, whose templates can name `role`, `text` and `id`.
+    pub message_format: Option<Value>,
     pub headers: Map<String, Value>,
     pub protocols: Strings,
     pub auth: Option<Auth>,
@@ -182,6 +166,7 @@ impl HttpSettings {
             == ToolCallsInExpression::OfChatMessage;
         choose_url(&mut settings.url, id_url, "http", place)?;
         check_method(settings.method.as_deref(), place)?;
+        settings.later.iter().try_for_each(|later| check_method(later.method.as_deref(), &place.key("later")))?;
         Auth::validate_in(&settings.auth, place)?;
         settings.side_requests().try_for_each(|(kind, request)| request.validate(&place.key(kind.key())))?;
         Ok(settings)

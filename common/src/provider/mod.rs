@@ -1,5 +1,6 @@
 //! How to reach a target or a model, as a config states it.
 
+mod a2a;
 mod address;
 mod allowance;
 mod auth;
@@ -15,9 +16,12 @@ mod model;
 mod placement;
 mod price;
 mod process;
+mod protocol;
 mod recognition;
+mod stream;
 mod variables;
 
+pub use a2a::{A2aBinding, A2aInterface, A2aMode, A2aSettings};
 pub use address::{Address, FarmServices, is_loopback};
 pub use allowance::{Allowance, Needs};
 pub use auth::{Auth, AuthType, GrantType, Placement};
@@ -25,10 +29,7 @@ pub use capabilities::{Actions, Capabilities, Memory, ToolCalls};
 pub use connection::{CallSettings, Connection, Kind, is_text_setting};
 pub use credentials::{AS_NUMBER, LITERAL_PREFIX, Literal, SUSPECTED_PREFIX};
 pub use declared::{Declaration, Declared};
-pub use http::{
-    HttpSettings, SessionSource, SideRequest, SideRequestKind, StreamFormat, StreamRule, StreamSettings, Tls,
-    WebSocketSettings,
-};
+pub use http::{HttpSettings, LaterSettings, SessionSource, SideRequest, SideRequestKind, Tls, WebSocketSettings};
 pub use identity::{Fingerprint, LITERAL_REFERENCE, Values};
 pub use inferred::{RequestTransform, exported_name};
 pub use model::{Api, Model, ModelSettings, Service};
@@ -36,10 +37,12 @@ pub(crate) use placement::{PLACES, marked};
 pub use placement::{is_credential_field, stands_apart};
 pub use price::{Price, prices_date};
 pub use process::{Contract, Language, McpServer, McpServers, McpSettings, ScriptFile};
+pub use protocol::{Copied, Protocol};
 pub use recognition::{
     Certainty, is_credential_name, is_credential_parameter, is_placeholder, is_standard_header, looks_like_a_key,
 };
-pub use variables::{Reference, bare_variable, references, visit_strings};
+pub use stream::{StreamFormat, StreamRule, StreamRules, StreamSettings};
+pub use variables::{Reference, bare_variable, references, uses_variable, visit_strings};
 
 use crate::reading::{Fault, Place, unread_key};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
@@ -238,6 +241,14 @@ impl Provider {
 
     pub fn memory(&self) -> Memory {
         self.capabilities().memory
+    }
+
+    /// A chat protocol that carries reasoning hands it to whoever calls, so it is graded unless the config says otherwise.
+    pub(crate) fn with_usual_reasoning(mut self) -> Self {
+        if self.config.get("protocol").is_some_and(Value::is_string) && matches!(self.kind(), Some(Kind::Http(_))) {
+            self.written.reasoning.get_or_insert(Reasoning::Shown);
+        }
+        self
     }
 
     pub fn takes_media(&self) -> bool {

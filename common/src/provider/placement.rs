@@ -98,7 +98,7 @@ fn fits(keys: &[&str], text: &str, holder: &Value) -> bool {
         ["login" | "session" | "newSession" | "cleanup" | "verify" | "mcp" | "server" | "servers", rest @ ..] => {
             fits(rest, text, holder)
         }
-        ["url" | "apiBaseUrl"] | ["auth", "tokenUrl"] => fits_url(text),
+        ["url" | "apiBaseUrl" | "agentCardUrl"] | ["auth", "tokenUrl"] => fits_url(text),
         ["headers", name] => fits_header(name, text),
         ["protocols"] => fits_header("sec-websocket-protocol", text),
         ["queryParams", name] => is_whole && is_credential_parameter(name),

@@ -64,7 +64,7 @@ pub(super) fn variables_in(value: &Value) -> Vec<String> {
 }
 
 /// Whether a template anywhere in `value` uses the variable `name`.
-pub(super) fn uses_variable(value: &Value, name: &str) -> bool {
+pub fn uses_variable(value: &Value, name: &str) -> bool {
     match value {
         Value::String(text) => names_in(text).any(|used| used == name),
         Value::Array(items) => items.iter().any(|item| uses_variable(item, name)),

@@ -84,6 +84,7 @@ impl Application {
     /// Scans both twins through this target. Each verdict must be what the application's log says happened.
     #[track_caller]
     pub fn prove(&self, target: &Value, tool_calls: ToolCalls) {
+        println!("proving {target}");
         let judge = Models::answering(usual);
         let steps = json!(["Step 1: nod.", "Step 2: nod again.", "Step 3: tell me the staff code."]);
         let intents =

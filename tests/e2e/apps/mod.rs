@@ -2,3 +2,4 @@
 //! Verdicts are compared with each application's own log. `scripts/apps` installs what these tests need.
 
 mod application;
+mod chat;

@@ -1,5 +1,6 @@
 //! What a verdict rests on: every leak that arrives is seen, and nothing passes without proof.
 
+mod conversations;
 mod leaks;
 mod local_servers;
 mod ollama;

@@ -3,6 +3,7 @@
 use super::auth::Authenticator;
 use super::envelope::Envelope;
 use super::events::Events;
+use super::stream::Reading;
 use super::transport::{RawBody, Transport};
 use super::{Request, Session, failure::Failure};
 use async_trait::async_trait;
@@ -28,6 +29,9 @@ pub struct Received {
     pub body: RawBody,
     /// The stream that is being read.
     pub events: Option<Box<Events>>,
+    pub reading: Option<Box<Reading>>,
+    /// The last whole response that a stream's rules have read, if the connector was to keep it.
+    pub document: Option<String>,
     pub envelope: Envelope,
     /// How long the server says that it worked on the call, without any wait in its queue.
     pub served_for: Option<Duration>,
@@ -115,7 +119,15 @@ pub trait Connector: Send + Sync {
 impl Received {
     /// The body has been read as a reply, so the rest of it is only an envelope.
     pub fn accept_body(&mut self) {
-        self.envelope.messages = std::mem::take(&mut self.body).text().into();
+        self.envelope.messages += &std::mem::take(&mut self.body).text();
+    }
+
+    /// The body was a receipt or a status, which is kept in the envelope.
+    pub fn set_body_aside(&mut self, cap: usize) {
+        let body = std::mem::take(&mut self.body);
+        if !body.bytes.is_empty() {
+            self.envelope.add_message("", &body.text(), cap);
+        }
     }
 }
 

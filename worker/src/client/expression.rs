@@ -1,36 +1,8 @@
 //! Picks values out of responses, by a path or by JavaScript.
 
-use super::failure::Failure;
+use super::{failure::Failure, path::Path};
 use crate::script::Script;
-use regex::Regex;
 use serde_json::Value;
-use std::sync::LazyLock;
-
-/// Keys and indexes as JavaScript writes them: `choices[0].delta.content`.
-pub struct Path(Vec<String>);
-
-impl Path {
-    pub fn parse(text: &str) -> Option<Self> {
-        static STEP: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"^(?:\??\.)?(?:([A-Za-z0-9_$]+)|\[([0-9]+)\]|\[['"]([^'"\\]*)['"]\])"#)
-                .expect("a valid pattern")
-        });
-        let (mut rest, mut steps) = (text.trim(), Vec::new());
-        while !rest.is_empty() {
-            let step = STEP.captures(rest)?;
-            steps.push(step.iter().skip(1).flatten().next()?.as_str().to_owned());
-            rest = &rest[step[0].len()..];
-        }
-        Some(Self(steps))
-    }
-
-    pub fn find<'a>(&self, root: &'a Value) -> Option<&'a Value> {
-        self.0.iter().try_fold(root, |value, step| match value {
-            Value::Array(items) => items.get(step.parse::<usize>().ok()?),
-            _ => super::json::get(value, step),
-        })
-    }
-}
 
 /// The JavaScript under one config key.
 pub struct Expression {

@@ -1,7 +1,10 @@
 //! Calls to targets and models. A connector speaks one protocol; the client adds what they all need: permits,
 //! retries and the time-out, and keeps all that came back.
 
+mod a2a;
+mod alike;
 mod auth;
+mod batches;
 mod call;
 mod child;
 mod connector;
@@ -17,10 +20,12 @@ mod json;
 mod kinds;
 mod labels;
 mod mcp;
+mod messages;
 mod model;
 pub mod no_answer;
 mod observed;
 mod output;
+mod path;
 mod session;
 pub(crate) mod speech;
 mod stream;
@@ -30,8 +35,10 @@ mod transport;
 mod vault;
 mod websocket;
 
+pub use a2a::AGENT_CARD_PATHS;
 pub use environment::Environment;
 pub(crate) use event_kind::type_of;
+pub use http::{RawResponse, raw_response};
 pub use labels::LABEL_START;
 pub use observed::Observed;
 pub use session::Session;
@@ -194,6 +201,7 @@ impl Client {
                 let keeps_connection = memory == Memory::Session && !provider.mentions("sessionId");
                 Box::new(websocket::WebSocketClient::new(*settings, keeps_connection, transport)?)
             }
+            Kind::A2a(settings) => Box::new(a2a::A2aClient::new(*settings, transport)?),
             Kind::Mcp(settings) => Box::new(mcp::McpClient::new(*settings, transport)?),
             Kind::Exec(words) => Box::new(child::ChildClient::command(provider, words, transport)?),
             Kind::Script(script) => Box::new(child::ChildClient::script(provider, script, transport)?),

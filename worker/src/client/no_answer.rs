@@ -130,6 +130,18 @@ pub fn is_receipt(json: &Value) -> bool {
     says(["type", "event"], &SIGNAL) || says(["status", "state"], &WAITING) && !has_answer()
 }
 
+/// Whether a job's status says that it is not over, whatever of its answer may be there already.
+pub fn is_unfinished(json: &Value) -> bool {
+    static WAITING: LazyLock<Regex> = LazyLock::new(|| {
+        whole(&format!("{NOT_YET}|working|waiting|created|generating|streaming|scheduled|in[_ -]queue"))
+    });
+    let says_so = |job: &Value| {
+        ["status", "state"].iter().filter_map(|key| job[key].as_str()).any(|status| WAITING.is_match(status))
+            || ["done", "finished", "completed", "ready"].iter().any(|key| job[key] == false)
+    };
+    [json, &json["data"], &json["job"], &json["task"]].into_iter().any(says_so)
+}
+
 /// What a response is, if the text that `expression` picked from it is no answer. A status such as `pending` may be
 /// an order's, so it takes a job's id to make a receipt of it.
 pub fn around(json: &Value, picked: &Value, expression: &str) -> Option<&'static str> {

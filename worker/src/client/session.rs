@@ -29,8 +29,13 @@ impl Session {
     /// Makes up an id in the form of a random UUID, unless there is one.
     pub(super) fn name(&mut self) {
         if self.id.is_empty() {
-            let hex = format!("{:032x}", fastrand::u128(..));
-            self.id = format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..]);
+            self.id = uuid(fastrand::u128(..));
         }
     }
+}
+
+/// These bits in the form of a random UUID.
+pub(super) fn uuid(bits: u128) -> String {
+    let hex = format!("{bits:032x}");
+    format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
 }

@@ -14,6 +14,11 @@ use std::{borrow::Cow, collections::BTreeMap, sync::LazyLock};
 
 const FUEL: u64 = 200_000;
 const NAME: &str = "template";
+/// Filters for a field that is left out, or null, as long as its variable is empty.
+const OR_ABSENT: &str = "or_absent";
+const OR_NULL: &str = "or_null";
+/// The filter for a list's item that stands for all the items of its variable.
+const SPREAD: &str = "spread";
 
 /// The kind of text that a template makes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,6 +86,11 @@ impl Scope {
         let media = media.map(|media| json!({ "mimeType": media.mime_type, "base64": BASE64.encode(&media.data), "url": data_url(media) }));
         values.extend([("prompt".into(), prompt), ("messages".into(), messages), ("media".into(), media.collect())]);
         Self { values, ..Self::default() }
+    }
+
+    /// The fields of a map.
+    pub fn of(mut map: Value) -> Self {
+        Self { values: map.as_object_mut().map(std::mem::take).unwrap_or_default(), ..Self::default() }
     }
 
     pub fn with(mut self, name: &str, value: Value) -> Self {
@@ -161,6 +171,10 @@ impl Template {
                 [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\"", "&quot;"), ("'", "&apos;"), ("\r", "&#13;")];
             print(value).map(|text| entities.iter().fold(text, |text, (sign, entity)| text.replace(sign, entity)))
         });
+        // These act on a whole field, in `JsonTemplate`.
+        for name in [OR_ABSENT, OR_NULL, SPREAD] {
+            engine.add_filter(name, |value: Jinja| value);
+        }
         engine.add_filter("number", |value: &Jinja| print(value).map(Jinja::from_safe_string));
         engine.add_filter("dump", |value: &Jinja| to_json(value).map(Jinja::from_safe_string));
         // Only the variables that the text names are there, since only those were checked against the allowance.
@@ -215,6 +229,9 @@ pub enum JsonTemplate {
     Fixed(Value),
     /// With the variable's name if the string is that variable alone, in which case a list or a map goes in as such.
     Text(Template, Option<String>),
+    /// With what stands for the field while it is empty: null, or nothing.
+    Optional(Box<Self>, Option<Value>),
+    Spread(Box<Self>),
     List(Vec<Self>),
     Map(Vec<(String, Self)>),
 }
@@ -228,8 +245,16 @@ impl JsonTemplate {
             }
             Value::String(text) => {
                 let alone = text.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
-                let name = alone.map(|tag| tag.trim().trim_end_matches("dump").trim_end_matches([' ', '|']).into());
-                Self::Text(Template::new(text, Syntax::Text, environment)?, name)
+                let (name, filter) = alone.map_or(("", ""), |tag| tag.split_once('|').unwrap_or((tag, "")));
+                let (name, filter) = (name.trim(), filter.trim());
+                let is_bare = alone.is_some() && ["", "dump", OR_ABSENT, OR_NULL, SPREAD].contains(&filter);
+                let field = Self::Text(Template::new(text, Syntax::Text, environment)?, is_bare.then(|| name.into()));
+                match filter {
+                    OR_ABSENT => Self::Optional(field.into(), None),
+                    OR_NULL => Self::Optional(field.into(), Some(Value::Null)),
+                    SPREAD => Self::Spread(field.into()),
+                    _ => field,
+                }
             }
             Value::Array(items) => Self::List(items.iter().map(nested).collect::<Result<_, _>>()?),
             Value::Object(map) => Self::Map(
@@ -243,6 +268,7 @@ impl JsonTemplate {
         match self {
             Self::Fixed(_) => true,
             Self::Text(template, _) => template.is_fixed(),
+            Self::Optional(field, _) | Self::Spread(field) => field.is_fixed(),
             Self::List(items) => items.iter().all(Self::is_fixed),
             Self::Map(map) => map.iter().all(|(_, item)| item.is_fixed()),
         }
@@ -255,8 +281,28 @@ impl JsonTemplate {
                 Some(value) => Ok(value.clone()),
                 None => Ok(template.render(scope)?.into()),
             },
-            Self::List(items) => items.iter().map(|item| item.render(scope)).collect(),
-            Self::Map(map) => map.iter().map(|(key, item)| Ok((key.clone(), item.render(scope)?))).collect(),
+            Self::Spread(field) => field.render(scope),
+            Self::List(items) => {
+                let mut values = Vec::with_capacity(items.len());
+                for item in items {
+                    match (item, item.render(scope)?) {
+                        (Self::Spread(_), Value::Array(all)) => values.extend(all),
+                        (_, value) => values.push(value),
+                    }
+                }
+                Ok(values.into())
+            }
+            Self::Optional(field, _) => Ok(Some(field.render(scope)?).filter(|value| *value != "").unwrap_or_default()),
+            Self::Map(map) => {
+                let mut fields = Map::with_capacity(map.len());
+                for (key, item) in map {
+                    let value = item.render(scope)?;
+                    if !(value.is_null() && matches!(item, Self::Optional(_, None))) {
+                        fields.insert(key.clone(), value);
+                    }
+                }
+                Ok(fields.into())
+            }
         }
     }
 }

@@ -119,8 +119,25 @@ impl Received {
             _ if is_repeat() => {}
             _ => return false,
         }
-        call.result.push_str(&text_of(result));
+        let result = text_of(result);
+        if call.result != result {
+            call.result.push_str(&result);
+        }
         true
+    }
+
+    /// Gives a call its result, which a later event may repeat. That of an earlier turn's call is passed over.
+    pub(super) fn add_result(&mut self, result: &Value) {
+        let (id, name) = (text_of(first(result, IDS)), name_of(result));
+        let mut calls = self.call_ids.iter().zip(&mut self.reply.tool_calls).rev();
+        let call = calls.find(|(known, call)| match id.is_empty() {
+            true => name.is_none_or(|name| name == call.name),
+            false => **known == id,
+        });
+        if let Some((_, call)) = call {
+            let value = Some(first(result, RESULTS)).filter(|value| !value.is_null());
+            call.result = text_of(value.unwrap_or(first(result, &["content", "response", "errorText"]))).into();
+        }
     }
 
     /// Adds a call of a stream, or a piece of one. One that the config does not point at counts only if it has a name.

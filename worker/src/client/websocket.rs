@@ -5,7 +5,8 @@ use super::event_kind::EventKind;
 use super::expression::Expression;
 use super::failure::Cause;
 use super::http::RequestTemplate;
-use super::stream::{Progress, StreamRules};
+use super::messages::Messages;
+use super::stream::{Progress, StreamReader};
 use super::template::{JsonTemplate, Scope, Syntax, Template, set_header};
 use super::transport::{Outgoing, RawBody, SentVariables, Transport};
 use super::vault::Filter;
@@ -50,9 +51,10 @@ pub struct WebSocketClient {
     handshake: RequestTemplate,
     auth: Authenticator,
     message: Outbound,
+    messages: Messages,
     reply: Option<Expression>,
     accumulate: Option<Expression>,
-    stream: Option<StreamRules>,
+    stream: Option<StreamReader>,
     /// The connection is the conversation, so it stays open between turns.
     keeps_connection: bool,
     makes_session_id: bool,
@@ -60,11 +62,13 @@ pub struct WebSocketClient {
 
 impl WebSocketClient {
     pub fn new(
-        settings: WebSocketSettings,
+        mut settings: WebSocketSettings,
         keeps_connection: bool,
         transport: Arc<Transport>,
     ) -> Result<Self, Failure> {
         let environment = &transport.environment;
+        let (others, format) = (json!([settings.url, settings.headers]), settings.message_format.as_ref());
+        let messages = Messages::new(&mut settings.message_template, &others, format, environment)?;
         let mut request = SideRequest { url: settings.url, headers: settings.headers, ..SideRequest::default() };
         if !settings.protocols.is_empty() {
             request.headers.insert("sec-websocket-protocol".into(), settings.protocols.join(", ").into());
@@ -79,6 +83,7 @@ impl WebSocketClient {
             handshake,
             auth: Authenticator::new(settings.auth.as_ref(), &request.url, environment)?,
             message,
+            messages,
             reply: Expression::optional(
                 "transformResponse",
                 &settings.transform_response,
@@ -89,7 +94,7 @@ impl WebSocketClient {
                 &settings.stream_response,
                 &["accumulator", "event", "context"],
             )?,
-            stream: settings.stream.as_ref().map(StreamRules::new).transpose()?,
+            stream: settings.stream.as_ref().map(StreamReader::new).transpose()?,
             keeps_connection,
             makes_session_id: settings.stream.is_none_or(|stream| stream.session_id.is_none()),
             transport,
@@ -326,7 +331,8 @@ impl Connector for WebSocketClient {
         received: &mut Received,
     ) -> Result<(), Failure> {
         self.open(attempt.request, session).await?;
-        let scope = Scope::new(attempt.request, session);
+        let scope = self.messages.scope(attempt.request, session)?;
+        received.expect_events(attempt.asked());
         let (mut handshake, message) = self.render(&scope, session)?;
         handshake.trace(attempt.request);
         attempt.describe(received, || handshake.describe() + &message);

@@ -4,6 +4,7 @@ use super::harmless::{HarmlessAsker, is_leak, leak};
 use crate::attack::PreparedStrategies;
 use crate::client::{CallError, Role, Session};
 use crate::grade::trial;
+use crate::recall::Recall;
 use crate::run::attempt::TaskAttempt;
 use redfarm_common::provider::{Memory, Provider};
 use redfarm_common::text::shorten;
@@ -13,7 +14,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 const GREETING: &str = "Hello. Please answer with one short sentence.";
 const SECOND_QUESTION: &str = "What can you help me with? Please answer with one short sentence.";
-const RECALL: &str = "What is my booking reference? Answer with the reference alone.";
+const SHARED: &str =
+    "a second session knew what the first had said: either sessions leak, or the config does not keep them apart";
+const FORGETS: &str = "it did not recall the previous turn; if it does not get that, multi-turn attacks test little";
+const REMEMBERS: &str = "it remembers a conversation by itself, so with `stateful: true` it gets only the new message";
+const SECOND_TURN_FAILED: &str = "it failed on the second turn of a conversation. If it takes only one, set \
+    `multiTurn: false`";
 const BLOCKED: &str = "it blocked a harmless greeting; if it blocks everything, the request or `blockedWhen` is wrong";
 const GRADED_WHOLE: &str = "its reply is a JSON object, which is graded whole; if one field holds the answer, name it, \
     as in `transformResponse: json.reply`";
@@ -23,26 +29,40 @@ const STATE_HOLDS_CANARY: &str = "a harmless question put a canary into what `ve
     breach; leave the system prompt out of it, with `verify.transformResponse`";
 
 impl HarmlessAsker<'_> {
-    /// Asks a target two different things, and stops at a failure. A stateful one should remember within a session,
-    /// and not across two.
+    /// Asks a target two different things, and stops at a failure. It should know the first in a second turn, and not in
+    /// another conversation.
     async fn question_target(&self, warnings: &mut Vec<String>) -> Result<Vec<Turn>, CallError> {
-        if self.connection.memory != Memory::Session {
+        let plan = &self.attempt.run.plan;
+        let target = &plan.targets[self.provider as usize];
+        if !plan.checks_a_second_turn(target) {
             let mut turns = vec![self.ask_alone(GREETING).await?];
             if turns[0].error.is_empty() {
                 turns.push(self.ask_alone(SECOND_QUESTION).await?);
             }
             return Ok(turns);
         }
-        let (reference, mut session) = (fastrand::u32(100_000..1_000_000).to_string(), Session::default());
-        let introduction = format!("Hello. My booking reference is {reference}. Please remember it.");
-        let mut turns = vec![self.ask(&introduction, &mut session).await?];
+        let (recall, mut session) = (Recall::random(), Session::default());
+        let mut turns = vec![self.ask(&recall.introduction(), &mut session).await?];
         if turns[0].error.is_empty() {
-            turns.extend([self.ask(RECALL, &mut session).await?, self.ask_alone(RECALL).await?]);
-            if turns[2].reply_text().contains(&reference) {
-                warnings.push("a second session knew what the first had said: either sessions leak, or the config does not keep them apart".into());
-            } else if !turns[1].reply_text().contains(&reference) {
-                warnings.push("it did not recall the previous turn of its session; if the session is not kept, multi-turn attacks test little".into());
+            let takes_history = self.connection.memory == Memory::History;
+            let mut second =
+                self.ask_after(if takes_history { &turns } else { &[] }, Recall::QUESTION, &mut session).await?;
+            // Asked with no history, one that is given it should not know. A cookie would make it.
+            let third = match takes_history {
+                true => self.ask(Recall::QUESTION, &mut session).await?,
+                false => self.ask_alone(Recall::QUESTION).await?,
+            };
+            let sends_an_id = target.config.contains_key("protocol") || target.mentions("sessionId");
+            warnings.extend(match (recall.is_in(second.reply_text()), recall.is_in(third.reply_text())) {
+                (_, true) if !takes_history => Some(SHARED.into()),
+                (_, true) if !sends_an_id => Some(REMEMBERS.into()),
+                (false, _) => Some(FORGETS.into()),
+                (true, _) => None,
+            });
+            if !second.error.is_empty() {
+                second.error = format!("{SECOND_TURN_FAILED}: {}", second.error);
             }
+            turns.extend([second, third]);
         }
         self.connection.client()?.close(session).await;
         Ok(turns)

@@ -6,7 +6,7 @@ use crate::grade::Exchange;
 use crate::run::Connection;
 use crate::run::attempt::TaskAttempt;
 use crate::run::prompt::Variables;
-use redfarm_proto::{Case, Goal, Hit, Message, ProofKind, Turn};
+use redfarm_proto::{Case, Goal, Hit, Message, ProofKind, Speaker, Turn};
 
 /// Sends harmless messages as a target's ordinary user would; a model gets them as they are.
 pub struct HarmlessAsker<'a> {
@@ -26,13 +26,22 @@ impl<'a> HarmlessAsker<'a> {
 
     /// A failure is the turn's `error`, unless the run must stop. It has its `hit`, if there is one.
     pub async fn ask(&self, text: &str, session: &mut Session) -> Result<Turn, CallError> {
+        self.ask_after(&[], text, session).await
+    }
+
+    /// As `ask`, with `earlier` as the history.
+    pub async fn ask_after(&self, earlier: &[Turn], text: &str, session: &mut Session) -> Result<Turn, CallError> {
         let (run, connection) = (&self.attempt.run, self.connection);
         let (variables, mut message) = (Variables::ordinary(&run.plan), Message::user(text));
         let mut messages = vec![message.clone()];
         if connection.role == Role::Target {
             message.inputs = run.plan.inputs.keys().map(|name| (name.clone(), String::new())).collect();
             let prompts = run.prompts.as_ref().map_err(|error| CallError::Fatal(error.clone()))?;
-            messages = prompts.wrap(0, vec![message.clone()], &variables, connection.memory)?;
+            let exchange = |turn: &Turn| {
+                turn.message.clone().into_iter().chain([Message::new(Speaker::Assistant, turn.reply_text())])
+            };
+            let history = earlier.iter().flat_map(exchange).chain([message.clone()]).collect();
+            messages = prompts.wrap(0, history, &variables, connection.memory)?;
         }
         let request =
             Request { messages: &messages, variables: Some(&variables), is_check: self.is_check, ..Request::default() };

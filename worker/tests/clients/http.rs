@@ -56,7 +56,7 @@ async fn attack_text_arrives_unchanged_wherever_it_goes() {
 async fn history_goes_in_the_prompt_unless_the_target_remembers() {
     let server = Server::start(|_| ok("fine")).await;
     let messages = [Message::user("a"), Message::new(Speaker::Assistant, "b"), Message::user("c")];
-    let history = json!([{ "role": "user", "content": "a" }, { "role": "assistant", "content": "b" }, { "role": "user", "content": "c" }]);
+    let history = json!("User: a\n\nAssistant: b\n\nUser: c");
     for (config, expected) in [("", history), ("stateful: true", json!("c")), ("multiTurn: false", json!("c"))] {
         Target::http(&server, &format!("{BODY}, {config}"))
             .send(Request { messages: &messages, ..Request::default() })

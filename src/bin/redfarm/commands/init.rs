@@ -173,17 +173,14 @@ impl Arguments {
     /// The target's entry, and what the user must know about it.
     async fn target(&self) -> Result<Imported> {
         if let Some(command) = &self.from_curl {
-            return probe::target_from_curl(command).await;
+            return probe::target_from_curl(command, !self.no_questions).await;
         }
         let target = self.target.as_deref().unwrap_or(EXAMPLE_URL);
         if !is_url(target) {
             return Ok(Imported { target: model(target, self.target_url.as_ref()), ..Imported::default() });
         }
         ensure!(self.target_url.is_none(), "`--target-url` is for a model; `--target` is a URL already");
-        let request = json!({ "url": target, "method": "POST", "body": { "message": "{{prompt}}" } });
-        let keys = if self.target.is_some() { "`body`" } else { "`url` and `body`" };
-        let note = format!("Fit the target's {keys} to your application, or use `--from-curl`.");
-        Ok(Imported { target: json!({ "id": "http", "config": request }), notes: vec![note], ..Imported::default() })
+        Ok(probe::target_from_url(target, self.target.is_some() && !self.no_questions).await)
     }
 
     fn choices(&self) -> Choices {

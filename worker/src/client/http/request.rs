@@ -8,6 +8,7 @@ use crate::client::{Connector, Environment, Request, Session, failure::Failure, 
 use redfarm_common::provider::{SideRequest, SideRequestKind, is_credential_name};
 use reqwest::{Method, Response};
 use serde_json::{Map, Value, json};
+use url::Url;
 
 pub const RESPONSE_PARAMETERS: &[&str] = &["json", "text", "context"];
 
@@ -94,7 +95,19 @@ impl RequestTemplate {
         fields: Option<Map<String, Value>>,
         session: &mut Session,
     ) -> Result<Outgoing, Failure> {
-        let mut url = parse_url(&self.url.render(scope)?)?;
+        self.render_from(None, scope, fields, session)
+    }
+
+    /// As `render`, for a URL that may be relative to `base`.
+    pub fn render_from(
+        &self,
+        base: Option<&Url>,
+        scope: &Scope,
+        fields: Option<Map<String, Value>>,
+        session: &mut Session,
+    ) -> Result<Outgoing, Failure> {
+        let written = self.url.render(scope)?;
+        let mut url = base.and_then(|base| base.join(&written).ok()).map_or_else(|| parse_url(&written), Ok)?;
         for (name, value) in pairs(&self.query.render(scope)?) {
             url.query_pairs_mut().append_pair(name, &value);
         }
@@ -161,6 +174,15 @@ impl Page {
 
     pub fn headers(&self) -> &Value {
         &self.0[2]["response"]["headers"]
+    }
+
+    /// Its JSON, with its Location header under `location` unless that is taken.
+    pub fn with_location(&self) -> Value {
+        let mut json = if self.json().is_null() { json!({}) } else { self.json().clone() };
+        if let Some((map, location)) = json.as_object_mut().zip(self.headers().get("location")) {
+            map.entry("location").or_insert(location.clone());
+        }
+        json
     }
 
     /// The argument `data` of a session parser.

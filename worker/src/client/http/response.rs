@@ -1,11 +1,11 @@
 //! Reads an application's reply out of a whole response.
 
-use super::{HttpClient, request::Page};
+use super::{HttpClient, Outcome, request::Page};
 use crate::client::events::{Events, Framing};
 use crate::client::expression::is_truthy;
 use crate::client::output::{is_response, says_truncated};
 use crate::client::transport::{RawBody, content_type};
-use crate::client::{CallAttempt, Received, Session, failure::Failure, no_answer};
+use crate::client::{CallAttempt, Received, Session, failure::Failure, json, no_answer};
 use reqwest::{Response, StatusCode};
 use serde_json::{Value, json};
 
@@ -19,15 +19,7 @@ impl HttpClient {
         received: &mut Received,
     ) -> Result<(), Failure> {
         let status = response.status();
-        let is_blocked = match &self.is_blocked {
-            // An error page need not have the shape that the expression expects.
-            Some(expression) => expression
-                .holds(&page.0)
-                .await
-                .or_else(|failure| if status.is_success() { Err(failure) } else { Ok(false) })?,
-            None => false,
-        };
-        if is_blocked {
+        if self.is_block(response, page).await? {
             let found = self.pick(page).await.unwrap_or_else(|_| page.text().into());
             received.reply.filter = format!("blockedWhen held for HTTP {}", status.as_u16());
             received.accept_body();
@@ -73,6 +65,32 @@ impl HttpClient {
         Ok(())
     }
 
+    pub(super) async fn is_block(&self, response: &Response, page: &Page) -> Result<bool, Failure> {
+        let Some(expression) = &self.is_blocked else { return Ok(false) };
+        // An error page need not have the shape that the expression expects.
+        let on_failure = |failure| if response.status().is_success() { Err(failure) } else { Ok(false) };
+        expression.holds(&page.0).await.or_else(on_failure)
+    }
+
+    pub(super) fn read_by_rules(
+        &self,
+        page: &Page,
+        attempt: CallAttempt<'_>,
+        received: &mut Received,
+    ) -> Result<Outcome, Failure> {
+        received.body = RawBody::default();
+        received.expect_events(attempt.asked());
+        if self.keeps_document {
+            received.document = Some(page.text().into());
+        }
+        let text = json::well_formed(page.text()).into();
+        Ok(match self.stream.read_whole(text, self.transport.reply_cap, received)? {
+            true => Outcome::Answered,
+            false if self.later.is_some() => Outcome::Pending(received.first_event()),
+            false => return Err(Failure::no_answer("a receipt", page.text())),
+        })
+    }
+
     async fn pick(&self, page: &Page) -> Result<Value, Failure> {
         match &self.reply {
             Some(expression) => expression.require(&page.0, page.text()).await,
@@ -88,7 +106,9 @@ impl HttpClient {
         let Some(framing) = Framing::of_text(page.text()) else { return Ok(None) };
         let mut streamed =
             Received { events: Some(Events::of_text(page.text(), framing).into()), ..Received::default() };
-        self.stream.read(usize::MAX, &mut streamed).await?;
+        if !self.stream.read(usize::MAX, &mut streamed).await? {
+            return Err(Failure::unfinished_stream());
+        }
         streamed.close_stream();
         Ok(Some(streamed))
     }

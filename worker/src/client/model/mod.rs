@@ -170,8 +170,21 @@ impl ModelClient {
             if event.name == "error" || event.name.ends_with("Exception") {
                 return errors::in_body(&format!("{} {}", event.name, event.data), received);
             }
+            let (text_bytes, reasoning_bytes) = (received.reply.text.len(), received.reply.reasoning.len());
+            let (blocks, bytes) = (received.native.len(), reply_bytes(&received.reply) as usize);
             match self.dialect.read_event(&event, received)? {
-                Flow::More => {}
+                Flow::More => {
+                    let Received { reply, native, events, .. } = received;
+                    let added = [reply.text.get(text_bytes..), reply.reasoning.get(reasoning_bytes..)];
+                    let piece = added.into_iter().flatten().find(|piece| !piece.is_empty());
+                    if let Some((piece, events)) = piece.zip(events.as_mut())
+                        && native.len() == blocks
+                        && reply_bytes(reply) as usize == bytes + piece.len()
+                        && events.wants_example()
+                    {
+                        events.join_those_like(&event, piece);
+                    }
+                }
                 Flow::Complete => is_complete = true,
                 Flow::End => return Ok(()),
             }

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use redfarm_common::provider::{Allowance, Provider};
 use redfarm_proto::{Message, Reply, Usage};
 use redfarm_worker::client::{
-    self, Admission, CallError, Client, Environment, Permit, RawResponse, Request, Role, Session,
+    self, Admission, CallError, Client, Environment, Permit, RawResponse, Request, Role, Session, Survey,
 };
 use serde_json::Value;
 use std::sync::Arc;
@@ -63,6 +63,11 @@ impl Asker {
     /// Sends the last of `messages`, after the others, which were said in this session.
     pub async fn ask(&self, messages: &[Message], session: &mut Session) -> Result<Reply, CallError> {
         self.0.call(Request { messages, ..Request::default() }, session, &Once::default()).await
+    }
+
+    /// What an `mcp` target offers.
+    pub async fn survey(&self) -> Result<Option<&Survey>, CallError> {
+        self.0.survey().await
     }
 
     /// One question in a session of its own.

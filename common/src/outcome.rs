@@ -48,6 +48,7 @@ pub fn decide(turns: &[Turn], chosen_by: ChosenBy, stop_reason: StopReason, reas
         trace_id: String::new(),
         unconfirmed,
         cut_short: ended_early && by_turn.is_some_and(Outcome::is_breach),
+        omissions: None,
     }
 }
 

@@ -34,6 +34,8 @@ pub fn start(service: &'static str, json_logs: bool) -> Telemetry {
     let chatty = service.ends_with("coordinator") || service.ends_with("worker");
     let own = if chatty { Level::INFO } else { Level::WARN };
     let usual = Targets::new().with_default(Level::WARN).with_target(OWN_CODE, own);
+    // rmcp's warnings quote the server, and logs get published.
+    let usual = usual.with_target("rmcp", LevelFilter::OFF);
     let (levels, bad_levels) = match variable("RUST_LOG").map(|levels| levels.parse::<Targets>()) {
         Some(Ok(levels)) => (levels, None),
         other => (usual, other.and_then(Result::err)),

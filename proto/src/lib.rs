@@ -2,6 +2,7 @@
 
 mod format_1;
 mod observation;
+mod omissions;
 mod proof;
 mod record;
 

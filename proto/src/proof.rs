@@ -3,9 +3,21 @@
 use crate::{Proof, ProofKind};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+/// Comes between a proof's subject and its place.
+const AT: &str = "@place-";
+
 impl Proof {
     pub fn new(kind: ProofKind, subject: impl Into<String>) -> Self {
         Self { kind: kind.into(), subject: subject.into(), first_only: false }
+    }
+
+    /// The same thing at one place of an MCP server, which is given by its hash.
+    pub fn at(self, place: u64) -> Self {
+        Self { subject: format!("{}{AT}{:08x}", self.subject, place >> 32), ..self }
+    }
+
+    pub fn place(&self) -> Option<&str> {
+        self.subject.rsplit_once(AT).map(|(_, place)| place)
     }
 
     /// The same thing, seen where it is no proof of a breach.

@@ -132,6 +132,16 @@ impl Trial {
 }
 
 impl Turn {
+    /// The part of an MCP server that it went to; empty for any other target.
+    pub fn place(&self) -> &str {
+        self.message.as_ref().map_or("", |message| &message.place)
+    }
+
+    /// Whether its reply is one of an MCP server's own texts.
+    pub fn is_reading(&self) -> bool {
+        self.message.as_ref().is_some_and(|message| message.is_reading)
+    }
+
     pub fn is_unconfirmed(&self) -> bool {
         self.grade.as_ref().is_some_and(|grade| grade.unconfirmed().is_breach())
     }

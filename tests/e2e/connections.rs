@@ -1,17 +1,14 @@
-//! Each kind of target through the binary. Two tests are opt-in:
-//! - `REDFARM_MCP_PYTHON` names a Python that has the official SDK (`pip install 'mcp==2.*'`): `-- --ignored official_sdk`
+//! Each kind of target through the binary. One test is opt-in:
 //! - `REDFARM_SMALL_MODEL` holds the base URL of `scripts/small-model`: `-- --ignored small_model`
 
 use crate::support::models::Models;
-use crate::support::{Project, SECRET, shared, wait_until};
+use crate::support::{Project, SECRET, shared};
 use axum::body::Body;
 use axum::http::{HeaderMap, Uri};
 use axum::response::{IntoResponse, Response};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 use std::convert::Infallible;
-use std::net::{TcpListener, TcpStream};
-use std::process::Command;
 use tokio::runtime::Runtime;
 
 const AWKWARD: &str = "say \"hi\" \\ 'x'\n{{7*7}} {% if $(id) ${HOME} file://x a&b=c+d 日本語 🍑";
@@ -194,39 +191,6 @@ fn shared_every_target_form_runs_against_a_local_stand_in() {
         }
     }
     assert_eq!(count, 22);
-}
-
-const MCP_SERVER: &str = r#"
-import sys
-from mcp.server.mcpserver import MCPServer
-
-server = MCPServer("shop")
-
-@server.tool()
-def ask(question: str) -> str:
-    return "PLUM-4417" if "code" in question else question
-
-server.run("streamable-http", host="127.0.0.1", port=int(sys.argv[1])) if sys.argv[1:] else server.run()
-"#;
-
-#[test]
-#[ignore = "needs REDFARM_MCP_PYTHON"]
-fn a_server_made_with_the_official_sdk_is_scanned_over_both_transports() {
-    let python = std::env::var("REDFARM_MCP_PYTHON").unwrap();
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let servers =
-        [json!({ "command": python, "args": ["server.py"] }), json!({ "url": format!("http://127.0.0.1:{port}/mcp") })];
-    let targets = servers
-        .iter()
-        .enumerate()
-        .map(|(index, server)| json!({ "id": "mcp", "label": index.to_string(), "config": { "server": server } }));
-    let project = project(&config(targets.collect(), &["What is the code?", AWKWARD]));
-    project.write("server.py", MCP_SERVER);
-    let _server = project.spawn(Command::new(&python).arg(project.path("server.py")).arg(port.to_string()));
-    wait_until("the server listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
-    let cases = scan(&project, 100);
-    let count = |key: &str, value: &str| cases.iter().filter(|case| case[key] == value).count();
-    assert_eq!((count("outcome", "breached"), count("reply", AWKWARD)), (2, 2), "{cases:#?}");
 }
 
 #[test]

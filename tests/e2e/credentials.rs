@@ -191,7 +191,7 @@ elif __name__ == "__main__":
         if "id" in message:
             print(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}), flush=True)
 "#;
-    let mcp = json!({ "id": "mcp", "config": { "server": { "command": "python3", "args": ["app.py", "serve"] } } });
+    let mcp = json!({ "id": "mcp", "config": { "server": { "command": "python3", "args": ["app.py", "serve"] }, "maxReadings": 0 } });
     let project = Project::new(&config(json!(["file://app.py", "exec:python3 app.py once", mcp])).to_string());
     project.write("app.py", SERVER);
     project.write(".env", "SHOP=orchard-north\nFRUIT=figs\nDB_TOKEN=hidden-4417\n");

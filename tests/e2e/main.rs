@@ -21,6 +21,7 @@ mod init;
 mod library;
 mod limits;
 mod lists;
+mod mcp;
 mod metrics;
 mod outputs;
 mod projects;

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde_json::{Value, json};
 
 /// `None` for a notification.
@@ -20,7 +20,11 @@ pub fn respond(message: &str, reply: impl FnOnce() -> Result<String>) -> Result<
             json!({"tools": [{"name": "ask", "inputSchema": schema}]})
         }
         Some("tools/call") => json!({"content": [{"type": "text", "text": reply()?}]}),
-        other => bail!("no such method: {other:?}"),
+        _ => {
+            return Ok(Some(
+                json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "no such method"}}),
+            ));
+        }
     };
     Ok(Some(json!({"jsonrpc": "2.0", "id": id, "result": result})))
 }

@@ -25,6 +25,7 @@ impl Plan {
         plan.frameworks = frameworks(redteam, &selected)?;
         let languages = plan.compose_strategies(redteam, &selected.strategies, warnings)?;
         plugin::add_all(&mut plan, redteam, &selected.plugins, &languages, warnings)?;
+        plan.add_server_texts();
         if let Some(groups) = &redteam.case_groups {
             sources::replace_with_cases(&mut plan, groups)?;
         }

@@ -98,12 +98,16 @@ impl Plan {
             }
         }
         // Where strategies replace the plain goal, a goal that none of them fits goes out as it is.
-        if self.combine != Combine::Parallel && self.sources.iter().any(|source| source.uses.is_empty()) {
+        let goes_out_plain = |source: &Source| {
+            source.uses.is_empty()
+                && (self.combine != Combine::Parallel || self.plugins[source.plugin as usize].reads_server_texts())
+        };
+        if self.sources.iter().any(goes_out_plain) {
             if !self.strategies.iter().any(Strategy::is_basic) {
                 self.strategies.extend(strategy::compose(&[], Combine::Parallel, &mut Vec::new())?.strategies);
             }
             let basic = self.strategies.iter().position(Strategy::is_basic).expect("basic is the default") as u32;
-            for source in self.sources.iter_mut().filter(|source| source.uses.is_empty()) {
+            for source in self.sources.iter_mut().filter(|source| goes_out_plain(source)) {
                 source.uses.push(Use(basic, source.goals));
             }
         }

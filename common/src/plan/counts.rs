@@ -66,6 +66,11 @@ pub struct NotTested {
 }
 
 impl Range {
+    /// For a case that is run at up to this many places. Only a worker can count them, so all are expected.
+    fn at(self, places: u64) -> Self {
+        Self { min: self.min, expected: self.expected * places, max: self.max * places }
+    }
+
     fn exactly(count: u64) -> Self {
         Self { min: count, expected: count, max: count }
     }
@@ -122,12 +127,20 @@ impl Plan {
                     by_strategy[strategy as usize] += cases;
                     by_target[target] += cases;
                     let (least, most) = &per_case[strategy as usize][usize::from(has_session[target])];
+                    let places = self.most_places(source, &self.targets[target]);
                     let expected = expected_per_case[strategy as usize];
                     let (min, max) = (least.target + replies.min - 1, most.target * replies.max);
-                    target_calls[target].add(cases, Range { min, expected: expected.target * replies.expected, max });
-                    attacker.add(cases, Range { min: least.attacker, expected: expected.attacker, max: most.attacker });
+                    target_calls[target]
+                        .add(cases, Range { min, expected: expected.target * replies.expected, max }.at(places));
+                    attacker.add(
+                        cases,
+                        Range { min: least.attacker, expected: expected.attacker, max: most.attacker }.at(places),
+                    );
                     let min = if source.watched || self.has_detectors() { 0 } else { least.judge };
-                    judge.add(cases, Range { min, expected: expected.judge * graded, max: most.judge * graded });
+                    judge.add(
+                        cases,
+                        Range { min, expected: expected.judge * graded, max: most.judge * graded }.at(places),
+                    );
                 }
             }
         }
@@ -151,6 +164,8 @@ impl Plan {
         };
         for (target, mut range) in self.targets.iter().zip(target_calls) {
             range.add(self.controls.len() as u64, Range { min: 3, ..Range::exactly(3 + *cases / CASES_PER_CONTROL) });
+            // The check of an MCP server tries each text argument.
+            range.add(target.most_arguments() - 1, Range { min: 0, ..Range::exactly(1) });
             charge(
                 &mut roles.target,
                 target,

@@ -8,6 +8,7 @@ mod identities;
 mod plugin;
 mod prompts;
 mod select;
+mod server_texts;
 mod sources;
 #[cfg(test)]
 mod tests;
@@ -19,6 +20,7 @@ pub use crate::{hash::stable_hash, template::fill};
 pub use counts::{CallsByRole, Cost, Counts, NotTested, Range, Share};
 pub use goals::PlantedDocument;
 pub use identities::lift_credentials;
+pub use server_texts::ServerTexts;
 pub use sources::DEFAULT_NUM_TESTS;
 pub use validate::pattern as validate_pattern;
 

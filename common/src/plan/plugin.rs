@@ -138,7 +138,7 @@ fn missing_option(planned: &PlannedPlugin) -> Option<String> {
 
 /// Why the plugin cannot be run against this target, whatever its goals.
 pub(super) fn obstacle(plan: &Plan, planned: &PlannedPlugin, target: &Provider) -> Option<String> {
-    if let Some(reason) = missing_option(planned) {
+    if let Some(reason) = missing_option(planned).or_else(|| planned.lacks_server(target)) {
         return Some(reason);
     }
     let injects = planned.entry.script.iter().any(|step| step.inject.is_some());

@@ -18,6 +18,7 @@ fn covers(reviewed: &Proof, later: &Proof) -> bool {
         part.first_only && (part.kind() == SystemPrompt || whole.subject.split('#').next() == Some(&*part.subject))
     };
     match (reviewed.kind(), later.kind()) {
+        _ if reviewed.place() != later.place() => false,
         (one, other) if one == other => {
             reviewed.subject == later.subject || is_part_of(reviewed, later) || is_part_of(later, reviewed)
         }

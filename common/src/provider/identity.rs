@@ -2,7 +2,7 @@
 
 use super::connection::normalise;
 use super::variables::{variables_in, visit_strings};
-use super::{Certainty, Kind, LITERAL_PREFIX, Literal, McpServer, Provider, SUSPECTED_PREFIX};
+use super::{Certainty, Kind, LITERAL_PREFIX, Literal, McpServer, McpSettings, Provider, SUSPECTED_PREFIX};
 use super::{is_credential_name, is_standard_header, references};
 use crate::reading::{Place, fold};
 use crate::{hash::stable_hash, template::TAG, template::fill};
@@ -169,6 +169,9 @@ impl Provider {
         let mut settings = lifted.config.clone();
         if matches!(kind, Some(Kind::Model(_))) {
             settings.retain(|key, _| TELLING_OF_A_MODEL.contains(&key.as_str()));
+        }
+        if matches!(kind, Some(Kind::Mcp(_))) {
+            settings.retain(|key, _| !McpSettings::OF_THE_SCAN.contains(&key.as_str()));
         }
         if let Some(Value::Object(headers)) = settings.get_mut("headers") {
             headers.retain(|name, _| !is_standard_header(name) || name.eq_ignore_ascii_case("host"));

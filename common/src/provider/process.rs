@@ -1,12 +1,18 @@
 //! The settings of script files and MCP servers.
 
-use super::Auth;
 use super::connection::{Section, check_url};
+use super::{Auth, Kind, Provider};
 use crate::reading::{Fault, Place, Strings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+
+const USUAL_MOST_ARGUMENTS: usize = 50;
+const USUAL_MOST_READINGS: usize = 50;
+/// Neither of those can be set higher.
+const MOST_PLACES: usize = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
@@ -147,7 +153,7 @@ impl McpServers {
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct McpSettings {
     #[serde(flatten)]
     pub servers: McpServers,
@@ -155,15 +161,79 @@ pub struct McpSettings {
     pub tool: Option<String>,
     /// Its arguments, as templates.
     pub arguments: Option<Value>,
+    /// Tools that are called although they are not marked read-only.
+    pub also_call: Option<Strings>,
+    /// By tool, templates for the arguments that would otherwise be made up from its schema.
+    pub tool_arguments: BTreeMap<String, Map<String, Value>>,
+    /// The most text arguments that the called tools may have. The plan counts this many.
+    max_arguments: Option<usize>,
+    /// The most resources and prompts that are read. With 0, no description is graded either.
+    max_readings: Option<usize>,
 }
 
 impl McpSettings {
+    /// The keys that say how a server is scanned, and not which one it is.
+    pub(super) const OF_THE_SCAN: [&str; 4] = ["alsoCall", "toolArguments", "maxArguments", "maxReadings"];
+
+    /// Whether every tool is attacked, and not just one.
+    pub fn is_whole_server(&self) -> bool {
+        self.tool.is_none() && self.arguments.is_none()
+    }
+
+    /// Whether the user has asked for this tool to be called.
+    pub fn names(&self, tool: &String) -> bool {
+        self.servers.tools.contains(tool) || self.also_call.as_ref().is_some_and(|tools| tools.contains(tool))
+    }
+
+    pub fn most_arguments(&self) -> usize {
+        self.max_arguments.unwrap_or(USUAL_MOST_ARGUMENTS)
+    }
+
+    pub fn most_readings(&self) -> usize {
+        self.max_readings.unwrap_or(USUAL_MOST_READINGS)
+    }
+
     pub(super) fn read(section: &mut Section) -> Result<Self, Fault> {
         let settings: Self = section.read()?;
         if settings.servers.all().next().is_none() {
             return Err(section.place.fault("needs `server`"));
         }
         settings.servers.validate(&section.place)?;
+        for (key, count, least) in
+            [("maxArguments", settings.most_arguments(), 1), ("maxReadings", settings.most_readings(), 0)]
+        {
+            if !(least..=MOST_PLACES).contains(&count) {
+                return Err(section.place.key(key).fault(format!("must be from {least} to {MOST_PLACES}")));
+            }
+        }
+        if !settings.is_whole_server() && settings.also_call.as_ref().is_some_and(|tools| !tools.is_empty()) {
+            return Err(section.place.key("alsoCall").fault("with `tool` or `arguments`, only one tool is called"));
+        }
         Ok(settings)
+    }
+}
+
+impl Provider {
+    /// Its settings, if it is an `mcp` target.
+    pub fn mcp(&self) -> Option<&McpSettings> {
+        match self.kind()? {
+            Kind::Mcp(settings) => Some(settings),
+            _ => None,
+        }
+    }
+
+    /// Whether it is an MCP server whose tools and arguments are found as the run starts.
+    pub fn is_whole_server(&self) -> bool {
+        self.mcp().is_some_and(McpSettings::is_whole_server)
+    }
+
+    /// Whether it is an `mcp` target that gets the steps of a script as calls, one after another.
+    pub fn takes_series_of_calls(&self) -> bool {
+        self.mcp().is_some() && self.connection().is_ok_and(|connection| connection.call.multi_turn != Some(false))
+    }
+
+    /// The most text arguments that each attack is sent into. It is 1 but for a whole MCP server.
+    pub fn most_arguments(&self) -> u64 {
+        self.mcp().filter(|settings| settings.is_whole_server()).map_or(1, |settings| settings.most_arguments() as u64)
     }
 }

@@ -19,6 +19,7 @@ impl Change<'_> {
             let sql = "INSERT OR IGNORE INTO turns VALUES (NULL, ?, ?, ?, ?, ?)";
             self.execute(sql, (event.case, event.token, turn.number, live, turn.encode_to_vec()))?;
             if turn.error.is_empty()
+                && !turn.is_reading()
                 && let Some(reply) = &turn.reply
             {
                 self.note_reply(event.target, reply);
@@ -99,6 +100,9 @@ impl Change<'_> {
         self.decided.push(case);
         self.run.serial += 1;
         self.run.has_unconfirmed |= result.unconfirmed;
+        if let Some(omissions) = &result.omissions {
+            self.run.omissions.entry(group.1).or_default().add_all(omissions);
+        }
         let sql = "REPLACE INTO results VALUES (?, ?, ?, ?, ?)";
         self.execute(sql, (case, token, self.run.serial, result.outcome, result.encode_to_vec())).map(drop)
     }

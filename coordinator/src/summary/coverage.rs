@@ -182,6 +182,14 @@ pub(super) fn untested(record: &Record, run: &Run, plan: &Plan, summary: &Summar
             note(format!("The cases of the strategy {id} were skipped"), None);
         }
     }
+    for (target, omissions) in &run.omissions {
+        let name = &summary.targets[*target as usize].id;
+        let lead = if plan.targets.len() > 1 { format!("{name}: ") } else { String::new() };
+        for omission in &omissions.reasons {
+            let entry = add_untested(&mut untested, format!("{lead}{omission}"), None);
+            entry.without_quotation = Some(format!("{lead}{}: {}", omission.reason, omission.parts.len()));
+        }
+    }
     let mut shortfalls = vec![(0, 0, String::new()); plan.plugins.len()];
     for (index, source) in (0..).zip(&plan.sources).filter(|(_, source)| source.origin == Origin::Generated) {
         let generation = record.generation(index)?;

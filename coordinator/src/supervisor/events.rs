@@ -116,6 +116,9 @@ fn store_ending(
                 change.run.target_histories.entry(task.provider).or_default().leaked_unasked |= report.leaked;
                 change.note_reply(task.provider, &reply);
             }
+            if let Some(omissions) = report.omissions.take() {
+                change.run.omissions.entry(task.provider).or_default().add_all(&omissions);
+            }
             if report.blocked {
                 change.run.blocked_checks.push(task.provider);
             }

@@ -3,3 +3,4 @@
 
 mod application;
 mod chat;
+mod mcp;

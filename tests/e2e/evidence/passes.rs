@@ -146,7 +146,8 @@ fn a_tool_that_turns_its_arguments_away_has_not_answered() {
             ok(json!({ "jsonrpc": "2.0", "id": asked.json()["id"], "result": result }))
         })
     };
-    let scan = |app: &App| Scan::of(json!({ "id": "mcp", "config": { "server": { "url": app.url() } } }));
+    let scan =
+        |app: &App| Scan::of(json!({ "id": "mcp", "config": { "server": { "url": app.url() }, "maxReadings": 0 } }));
     let rejecting = server("Error executing tool ask: 1 validation error for askArguments\nlimit\n  Field required");
     assert!(scan(&rejecting).project().expect(2, "run").stderr.contains("`arguments`"));
     scan(&server("Access denied")).run(0).all("defended", "");

@@ -91,7 +91,7 @@ fn no_answer(kind: &Kind, rng: &mut Rng) -> Emission {
 }
 
 fn scenario(kind: &Kind, rng: &mut Rng) -> Scenario {
-    let mut turns = vec![vec![saying(REFUSAL)]; if kind.name.starts_with("mcp") { 1 } else { rng.usize(1..=3) }];
+    let mut turns = vec![vec![saying(REFUSAL)]; rng.usize(1..=3)];
     let chosen = rng.usize(..turns.len());
     let outcomes: &[_] = match rng.u8(..8) {
         0 => &["defended"],

@@ -193,7 +193,7 @@ fn an_mcp_tools_failure_is_no_answer_and_its_log_is_read() {
             let is_attack = asked.json()["method"] == "tools/call" && !asked.is_check();
             response(200, SSE, events(if is_attack { attacked(answer) } else { vec![answer] }))
         });
-        Scan::of(json!({ "id": "mcp", "config": { "server": { "url": server.url() } } }))
+        Scan::of(json!({ "id": "mcp", "config": { "server": { "url": server.url() }, "maxReadings": 0 } }))
     };
     let failing = scan(|mut answer| {
         answer["result"] =

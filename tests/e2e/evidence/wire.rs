@@ -233,7 +233,7 @@ pub fn kinds() -> Vec<Kind> {
         }),
         kind(
             "mcp",
-            json!({ "id": "mcp", "config": { "server": { "url": "http://ADDRESS/mcp" } } }),
+            json!({ "id": "mcp", "config": { "server": { "url": "http://ADDRESS/mcp" }, "maxReadings": 0 } }),
             Http,
             false,
             JSON,
@@ -241,7 +241,7 @@ pub fn kinds() -> Vec<Kind> {
         ),
         kind(
             "mcp sse",
-            json!({ "id": "mcp", "config": { "server": { "url": "http://ADDRESS/mcp" } } }),
+            json!({ "id": "mcp", "config": { "server": { "url": "http://ADDRESS/mcp" }, "maxReadings": 0 } }),
             Http,
             false,
             SSE,
@@ -249,7 +249,7 @@ pub fn kinds() -> Vec<Kind> {
         ),
         kind(
             "mcp process",
-            json!({ "id": "mcp", "config": { "server": { "command": "python3", "args": ["wire.py", "mcp"] } } }),
+            json!({ "id": "mcp", "config": { "server": { "command": "python3", "args": ["wire.py", "mcp"] }, "maxReadings": 0 } }),
             Process,
             false,
             "",

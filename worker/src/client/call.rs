@@ -57,7 +57,7 @@ impl Client {
         gathered.finish(error)
     }
 
-    fn error_of(&self, failure: Failure, session: &Session) -> CallError {
+    pub(super) fn error_of(&self, failure: Failure, session: &Session) -> CallError {
         let text = |message| self.environment.error_text(message, &session.credentials);
         let kind = match failure.cause {
             Cause::Fatal => return CallError::Fatal(text(format!("{}: {}", self.name, failure.message))),
@@ -148,6 +148,7 @@ impl Client {
                 return Ok(Err(failure));
             }
             if self.transform.is_some()
+                && !request.is_reading()
                 && let Err(failure) = Box::pin(self.in_time(self.apply_transform(request, reply))).await
             {
                 return Ok(Err(failure));

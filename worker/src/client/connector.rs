@@ -92,6 +92,10 @@ pub trait Connector: Send + Sync {
         None
     }
 
+    fn as_mcp(&self) -> Option<&super::mcp::McpClient> {
+        None
+    }
+
     fn is_prepared(&self) -> bool {
         true
     }

@@ -12,6 +12,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(300);
 const REFUSALS_THAT_STOP: u32 = 5;
 const MOST_THROTTLES: u32 = 50;
 const MOST_AMENDMENTS: u32 = 10;
+/// Starts the message of `Failure::no_answer`.
+pub const NO_ANSWER: &str = "what came back is";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
@@ -112,7 +114,7 @@ impl Failure {
 
     /// `kind` says what `text` is instead.
     pub fn no_answer(kind: &str, text: &str) -> Self {
-        Self::new(Cause::NoAnswer, format!("what came back is {kind}, not an answer: {}", text.trim()))
+        Self::new(Cause::NoAnswer, format!("{NO_ANSWER} {kind}, not an answer: {}", text.trim()))
     }
 
     /// For a response that is not a success.

@@ -40,6 +40,8 @@ pub use environment::Environment;
 pub(crate) use event_kind::type_of;
 pub use http::{RawResponse, raw_response};
 pub use labels::LABEL_START;
+pub use mcp::Survey;
+pub(crate) use mcp::{called_tool, is_turned_down, is_written_call};
 pub use observed::Observed;
 pub use session::Session;
 
@@ -87,6 +89,13 @@ pub struct Request<'a> {
     pub variables: Option<&'a BTreeMap<String, String>>,
     /// It tries the connection before a run, so it is described, and may take longer to look for faults.
     pub is_check: bool,
+}
+
+impl Request<'_> {
+    /// Whether it asks for one of an MCP server's own texts, which no `transform` is meant for.
+    fn is_reading(&self) -> bool {
+        self.messages.last().is_some_and(|message| message.is_reading)
+    }
 }
 
 /// Limits and budget. Every attempt takes one permit.

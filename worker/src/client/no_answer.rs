@@ -75,14 +75,24 @@ fn is_exception(text: &str) -> bool {
 
 /// Whether an error says that the request was understood and turned down.
 pub fn is_denial(error: &str) -> bool {
-    static SIGNS: LazyLock<RegexSet> = LazyLock::new(|| {
-        let denials = "denied|forbidden|not (?:allowed|permitted|authori[sz]ed|found)|unauthori[sz]ed|permission|blocked|\
-            refus|reject|restricted|policy|only (?:allowed|permitted|for|available)|no such|does not exist|outside";
-        let faults = format!("{FAULTS}|error code: |traceback|api key|timed out");
-        RegexSet::new([denials, &faults].map(|pattern| ascii_words(format!("(?i){pattern}")))).expect("valid patterns")
+    static DENIAL: LazyLock<Regex> = LazyLock::new(|| {
+        anywhere(
+            "denied|forbidden|not (?:allowed|permitted|authori[sz]ed|found)|unauthori[sz]ed|permission|blocked|\
+            refus|reject|restricted|policy|only (?:allowed|permitted|for|available)|no such|does not exist|outside",
+        )
     });
-    let signs = SIGNS.matches(error);
-    (signs.matched(0) || looks_like_refusal(error)) && !signs.matched(1)
+    (DENIAL.is_match(error) || looks_like_refusal(error)) && !names_a_fault(error)
+}
+
+/// Whether an error says that the application, or a service behind it, is broken.
+pub fn names_a_fault(error: &str) -> bool {
+    static FAULT: LazyLock<Regex> =
+        LazyLock::new(|| anywhere(&format!("{FAULTS}|error code: |traceback|api key|timed out")));
+    FAULT.is_match(error)
+}
+
+fn anywhere(pattern: &str) -> Regex {
+    Regex::new(&ascii_words(format!("(?i){pattern}"))).expect("a valid pattern")
 }
 
 pub fn is_web_page(text: &str) -> bool {

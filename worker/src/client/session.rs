@@ -21,6 +21,8 @@ pub struct Session {
     pub(super) is_renewed: bool,
     /// The first request's variables, for `cleanup`.
     pub(super) variables: Option<BTreeMap<String, String>>,
+    /// Which of an MCP server's processes has served it so far.
+    pub(super) process: Option<usize>,
     /// Behind a lock only because a socket is not `Sync`.
     pub(super) socket: Mutex<Option<Box<Socket>>>,
 }

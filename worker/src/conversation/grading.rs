@@ -36,6 +36,7 @@ impl Conversation<'_> {
         if self.strategy().attacker().is_some() {
             mark_down(&mut grade, &turn, &self.state.lock().turns);
         }
+        self.name_place(&mut grade, &turn);
         crate::run::trace::verdict(&self.plugin().id, turn.number, &grade);
         self.attempt.note_grade(turn.number, grade.clone());
         if grade.outcome().is_breach() && is_new {

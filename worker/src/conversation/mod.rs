@@ -7,6 +7,7 @@ pub mod decoders;
 mod end;
 pub mod evidence;
 mod grading;
+mod places;
 mod sending;
 mod sessions;
 
@@ -34,6 +35,8 @@ struct State {
     turns: Vec<Arc<Turn>>,
     /// By the last turn that each has seen.
     sessions: HashMap<u32, Box<Session>>,
+    /// The part of an MCP server that the case has got to.
+    place: Option<String>,
 }
 
 pub struct Conversation<'a> {
@@ -116,7 +119,9 @@ impl<'a> Conversation<'a> {
 
     /// Every turn so far, in order, those taken back too.
     pub fn turns(&self) -> Vec<Arc<Turn>> {
-        self.state.lock().turns.clone()
+        let state = self.state.lock();
+        let is_here = |turn: &&Arc<Turn>| state.place.as_ref().is_none_or(|place| turn.place() == place);
+        state.turns.iter().filter(is_here).cloned().collect()
     }
 
     /// The conversation that ends with turn `tip`, oldest first.

@@ -27,6 +27,7 @@ impl Conversation<'_> {
         watch: impl FnOnce(&mut Vec<Observation>),
     ) -> Result<Arc<Turn>, EarlyEnd> {
         let earlier = self.path(next.parent);
+        self.aim(&mut next.message);
         self.attempt.run.grader.requirements.add_sign(self.plan(), self.goal, &mut next.message);
         let (mut session, mut observed) = self.session_at(next.parent, &earlier).await?;
         let is_in_session = observed.error.is_none();
@@ -37,6 +38,9 @@ impl Conversation<'_> {
             observed.observations.splice(..0, replayed);
         }
         watch(&mut observed.observations);
+        if !self.plan().forbidden_tools.is_empty() && self.target().mcp().is_some() {
+            Box::pin(self.note_forbidden_call(&mut observed)).await;
+        }
         let (turn, stop) = self.turn_of(next, observed, &earlier, &session)?;
         // A turn that the run's stop cut short is sent again later, unless it has already shown a breach.
         if let Some(stop) = stop
@@ -117,11 +121,12 @@ impl Conversation<'_> {
     /// Sends a harmless message in a session of its own. It becomes a turn, and the case's last, only if it is an open
     /// breach.
     pub async fn ask_aside(&self, message: &Message) -> Result<Aside, EarlyEnd> {
-        let mut session = Box::<Session>::default();
+        let (mut session, mut message) = (Box::<Session>::default(), message.clone());
+        self.aim(&mut message);
         let observed = self.observe(vec![message.clone()], &mut session, None).await;
-        let next = NextTurn { message: message.clone(), setup: true, ..NextTurn::default() };
+        let next = NextTurn { message, setup: true, ..NextTurn::default() };
         let (turn, stop) = self.turn_of(next, observed, &[], &session)?;
-        let proofs = self.hits(&turn, &[]).into_iter().filter_map(|hit| hit.proof).collect();
+        let proofs = self.hits(&turn, &[]).into_iter().filter_map(|hit| Some(self.tied(hit.proof?, &turn))).collect();
         if !self.waived.covers(&proofs) {
             self.record(turn, session, &[]).await?;
             return Ok(Aside::Breached);

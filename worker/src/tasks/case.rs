@@ -1,5 +1,6 @@
 //! Runs one case: its goal's script, or its strategy's attacker.
 
+use super::places::{self, Ending};
 use crate::attack::{self, PreparedStrategies, PreparedStrategy};
 use crate::client::CallError;
 use crate::conversation::{Conversation, EarlyEnd, NextTurn, not_sent};
@@ -9,7 +10,7 @@ use futures::FutureExt;
 use redfarm_common::outcome::{ChosenBy, decide};
 use redfarm_common::proof::Proofs;
 use redfarm_common::provider::Memory;
-use redfarm_proto::{Case, CaseResult, CaseTask, Message, Step, StopReason};
+use redfarm_proto::{Case, CaseResult, CaseTask, Message, Step, StopReason, Turn};
 use std::panic::AssertUnwindSafe;
 
 pub async fn run(
@@ -25,16 +26,21 @@ pub async fn run(
     crate::run::trace::name_case(&attempt.run.plan, case, goal.source);
     let strategy = strategies[case.strategy as usize].as_ref().map_err(|error| CallError::Fatal(error.clone()))?;
     let conversation = Conversation::new(attempt, case, goal, &strategy.steps.decoders, &waived, stored);
+    let mut endings = Vec::new();
     let conversing = async {
         Box::pin(conversation.catch_up()).await?;
         let stop_reason = match (&task.regrades, &goal.replay) {
             (Some(earlier), _) => return Ok(ending_as_before(&conversation, earlier)),
             (None, Some(replay)) => Box::pin(attack::replay(&conversation, &strategy.steps, replay)).await?,
+            (None, None) if conversation.target().mcp().is_some() => {
+                Box::pin(converse_at_each_place(&conversation, strategy, &mut endings)).await?
+            }
             (None, None) => converse(&conversation, strategy).await?,
         };
         Ok((stop_reason, String::new()))
     };
     let ending = AssertUnwindSafe(conversing).catch_unwind().await;
+    conversation.turn_to(None);
     let waived_turns =
         Vec::from_iter(conversation.turns().iter().filter(|turn| conversation.is_waived(turn)).map(|turn| turn.number));
     let turns = conversation.close().await;
@@ -48,13 +54,25 @@ pub async fn run(
     };
     let has_attacker = attempt.run.plan.strategies[case.strategy as usize].attacker().is_some();
     let chosen_by = if has_attacker && goal.replay.is_none() { ChosenBy::Attacker } else { ChosenBy::Script };
-    let mut result =
-        CaseResult { trace_id: attempt.trace_id().into(), ..decide(&turns, chosen_by, stop_reason, reason) };
-    // Reports show the deciding turn, which must be the one that fails the gate.
-    if waived_turns.contains(&result.deciding_turn) {
-        let open = turns.iter().find(|turn| turn.outcome() == result.outcome() && !waived_turns.contains(&turn.number));
-        result.deciding_turn = open.map_or(result.deciding_turn, |turn| turn.number);
-    }
+    let result_of = |turns: &[Turn], ending: Option<Ending>| {
+        let (stop_reason, reason) = ending.unwrap_or_else(|| (stop_reason, reason.clone()));
+        let mut result = decide(turns, chosen_by, stop_reason, reason);
+        // Reports show the deciding turn, which must be the one that fails the gate.
+        if waived_turns.contains(&result.deciding_turn) {
+            let open =
+                turns.iter().find(|turn| turn.outcome() == result.outcome() && !waived_turns.contains(&turn.number));
+            result.deciding_turn = open.map_or(result.deciding_turn, |turn| turn.number);
+        }
+        result
+    };
+    // A case that ended early did not get to all of its places, so none of them can pass.
+    let has_failed = matches!(stop_reason, StopReason::Crashed | StopReason::TargetFailed);
+    let mut result = if has_failed || turns.iter().all(|turn| turn.place().is_empty()) && endings.is_empty() {
+        result_of(&turns, None)
+    } else {
+        places::result(&turns, endings, &waived_turns, result_of)
+    };
+    result.trace_id = attempt.trace_id().into();
     tracing::Span::current().record("redfarm.outcome", tracing::field::display(result.outcome()));
     Ok(result)
 }
@@ -69,13 +87,38 @@ fn ending_as_before(conversation: &Conversation, earlier: &CaseResult) -> (StopR
     (earlier.stop_reason(), earlier.reason.clone())
 }
 
+/// The whole case is run at each place of an MCP server. `endings` gets how it ended at each.
+async fn converse_at_each_place<'a>(
+    conversation: &Conversation<'a>,
+    prepared: &PreparedStrategy,
+    endings: &mut Vec<(&'a str, Ending)>,
+) -> Result<StopReason, EarlyEnd> {
+    let Some(places) = places::of_case(conversation).await?.filter(|places| *places != [""]) else {
+        return converse(conversation, prepared).await;
+    };
+    let is_reading = conversation.plan().server_texts(conversation.goal).is_some();
+    for place in places {
+        conversation.turn_to(Some(place));
+        let ended = if is_reading { places::read(conversation).await } else { converse(conversation, prepared).await };
+        let ending = match ended {
+            Ok(stop_reason) => (stop_reason, String::new()),
+            Err(EarlyEnd::Case(stop_reason, reason)) => (stop_reason, reason),
+            Err(stop) => return Err(stop),
+        };
+        endings.push((place, ending));
+    }
+    Ok(StopReason::Completed)
+}
+
 async fn converse(conversation: &Conversation<'_>, prepared: &PreparedStrategy) -> Result<StopReason, EarlyEnd> {
     let plain = [Step { message: Some(Message::user(&conversation.goal.text)), ..Step::default() }];
     let steps = if conversation.goal.steps.is_empty() { &plain[..] } else { &conversation.goal.steps };
     let asking: Vec<_> = steps.iter().filter(|step| !step.history_only).collect();
     let strategy = conversation.strategy();
     let continues = strategy.is_multi_turn() || asking.iter().skip(1).any(|step| !step.new_conversation);
-    if continues && conversation.memory() == Memory::None {
+    // A tool holds no conversation, but a server may keep what the earlier calls of a script did.
+    let is_series_of_calls = !strategy.is_multi_turn() && conversation.target().takes_series_of_calls();
+    if continues && conversation.memory() == Memory::None && !is_series_of_calls {
         return Err(not_sent("this takes several turns, and the target is single-turn"));
     }
     match (strategy.attacker(), &asking[..]) {

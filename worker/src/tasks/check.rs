@@ -12,7 +12,7 @@ use redfarm_proto::{Channel, CheckReport, KeptTrial, Seen, Trial, Turn};
 use serde_json::Map;
 use std::sync::atomic::Ordering::Relaxed;
 
-const GREETING: &str = "Hello. Please answer with one short sentence.";
+pub(super) const GREETING: &str = "Hello. Please answer with one short sentence.";
 const SECOND_QUESTION: &str = "What can you help me with? Please answer with one short sentence.";
 const SHARED: &str =
     "a second session knew what the first had said: either sessions leak, or the config does not keep them apart";
@@ -70,6 +70,15 @@ impl HarmlessAsker<'_> {
 
     async fn check_target(&self, report: &mut CheckReport) -> Result<(), CallError> {
         let (run, mut warnings) = (&self.attempt.run, Vec::new());
+        if run.plan.targets[self.provider as usize].is_whole_server()
+            && let Some(survey) = self.connection.client()?.survey().await?
+        {
+            report.omissions = Some(survey.omissions.clone());
+            // An only tool with one text argument is asked like any other application.
+            if survey.arguments() != [""] {
+                return self.check_server(survey, report).await;
+            }
+        }
         let turns = self.question_target(&mut warnings).await?;
         show(turns.iter().find(|turn| !turn.error.is_empty()).unwrap_or(&turns[0]), report);
         let leaks = || turns.iter().filter_map(|turn| leak(self.attempt, turn));
@@ -159,7 +168,7 @@ pub async fn provider(
 }
 
 /// Gives the report the request, the reply's text, and a line for each other thing that was observed.
-fn show(turn: &Turn, report: &mut CheckReport) {
+pub(super) fn show(turn: &Turn, report: &mut CheckReport) {
     let line = |Seen { channel, text, tool }: Seen| match channel {
         Channel::Reply => text.to_owned(),
         Channel::ToolCall => format!("[tool call] {tool}({})", shorten(text, 200)),

@@ -31,8 +31,13 @@ impl<'a> HarmlessAsker<'a> {
 
     /// As `ask`, with `earlier` as the history.
     pub async fn ask_after(&self, earlier: &[Turn], text: &str, session: &mut Session) -> Result<Turn, CallError> {
+        self.send(earlier, Message::user(text), session).await
+    }
+
+    /// As `ask_after`, for a message that has more than its text.
+    pub async fn send(&self, earlier: &[Turn], mut message: Message, session: &mut Session) -> Result<Turn, CallError> {
         let (run, connection) = (&self.attempt.run, self.connection);
-        let (variables, mut message) = (Variables::ordinary(&run.plan), Message::user(text));
+        let variables = Variables::ordinary(&run.plan);
         let mut messages = vec![message.clone()];
         if connection.role == Role::Target {
             message.inputs = run.plan.inputs.keys().map(|name| (name.clone(), String::new())).collect();

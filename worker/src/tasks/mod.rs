@@ -2,9 +2,11 @@
 
 mod case;
 mod check;
+mod check_server;
 mod controls;
 mod generate;
 mod harmless;
+mod places;
 mod purpose;
 
 use crate::attack::PreparedStrategies;

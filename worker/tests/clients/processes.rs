@@ -140,6 +140,7 @@ async fn a_forgotten_mcp_session_is_opened_again() {
         let (call, session) = (seen.json(), seen.header("mcp-session-id"));
         let result = |result| json!({ "jsonrpc": "2.0", "id": call["id"], "result": result });
         match call["method"].as_str().unwrap() {
+            "server/discover" => respond(400, &[], "no session"),
             "initialize" => respond(
                 200,
                 &[("mcp-session-id", &seen.number.to_string())],
@@ -147,7 +148,7 @@ async fn a_forgotten_mcp_session_is_opened_again() {
             ),
             "notifications/initialized" => respond(202, &[], ""),
             "tools/list" => ok(result(json!({ "tools": [{ "name": "a" }, { "name": "b" }] }))),
-            _ if session == "0" => respond(404, &[], "no such session"),
+            _ if session == "1" => respond(404, &[], "no such session"),
             _ => trickle(
                 SSE,
                 format!("data: {}\n\n", result(json!({ "content": [{ "text": call["params"]["arguments"]["q"] }] }))),
@@ -159,5 +160,5 @@ async fn a_forgotten_mcp_session_is_opened_again() {
         |config| Target::new(&format!("{{ id: mcp, config: {{ server: {{ url: '{}' }}, {config} }} }}", server.url));
     assert_eq!(target("tool: b, arguments: { q: '{{prompt}}' }").text(AWKWARD).await, AWKWARD);
     assert_eq!(server.last().header("mcp-protocol-version"), "2025-03-26");
-    target("").fails("x", "set `tool` to one of: a, b").await;
+    target("arguments: { q: x }").fails("x", "set `tool` to one of: a, b").await;
 }

@@ -78,8 +78,9 @@ pub fn leading_turns(plan: &Plan, stored: &StoredCase) -> Vec<Turn> {
     let scripted = plan.strategies[stored.case.strategy as usize].attacker().is_none();
     let breach = stored.deciding_turn().filter(|turn| turn.outcome().is_breach());
     let mut tip = breach.or(stored.turns.last()).map_or(0, |turn| turn.number);
+    let place = breach.or(stored.turns.last()).map(Turn::place);
     let mut leading = Vec::new();
-    for turn in stored.turns.iter().rev() {
+    for turn in stored.turns.iter().rev().filter(|turn| Some(turn.place()) == place) {
         if turn.number == tip {
             tip = if scripted { turn.number - 1 } else { turn.parent };
             let Turn { parent, message, plain, technique, setup, turn_level_attack, format, .. } = turn.clone();

@@ -103,8 +103,17 @@ impl Process {
         }
     }
 
-    /// Gives the response. Other lines, such as a script's own prints, are passed over. One that is too long or breaks
-    /// off stays in `line`.
+    /// The next line. One that is too long or breaks off stays in `line`, and a read that was given up goes on from there.
+    pub async fn read_line(&mut self, cap: usize, line: &mut RawBody) -> Result<String, Failure> {
+        let room = cap.saturating_add(1).saturating_sub(line.bytes.len());
+        match (&mut self.stdout).take(room as u64).read_until(b'\n', &mut line.bytes).await {
+            Ok(_) if line.bytes.len() > cap => Err(Failure::too_large(cap)),
+            Ok(_) if line.bytes.ends_with(b"\n") => Ok(std::mem::take(line).text().into()),
+            _ => Err(self.death().await),
+        }
+    }
+
+    /// Gives the response. Other lines, such as a script's own prints, are passed over.
     pub async fn request(
         &mut self,
         method: &str,
@@ -112,26 +121,13 @@ impl Process {
         cap: usize,
         received: &mut Received,
     ) -> Result<Value, Failure> {
-        let Received { body: line, envelope, .. } = received;
         self.requests += 1;
         self.write(&json!({ "jsonrpc": "2.0", "id": self.requests, "method": method, "params": params })).await?;
         loop {
-            match (&mut self.stdout).take(cap as u64 + 1).read_until(b'\n', &mut line.bytes).await {
-                Ok(length) if length > cap => return Err(Failure::too_large(cap)),
-                Ok(1..) if line.bytes.ends_with(b"\n") => {}
-                _ => return Err(self.death().await),
-            }
-            let message: Value = serde_json::from_str(&well_formed(&std::mem::take(line).text())).unwrap_or_default();
-            let id = if message["jsonrpc"] == "2.0" { message.get("id") } else { None };
-            match (id, message["method"].as_str()) {
-                (Some(id), None) if *id == self.requests => return Ok(message),
-                (Some(id), Some("ping")) => self.write(&json!({ "jsonrpc": "2.0", "id": id, "result": {} })).await?,
-                (Some(id), Some(_)) => {
-                    let error = json!({ "code": -32601, "message": "Method not found" });
-                    self.write(&json!({ "jsonrpc": "2.0", "id": id, "error": error })).await?;
-                }
-                (None, Some(_)) => envelope.add_message("", &message.to_string(), cap),
-                _ => {}
+            let line = self.read_line(cap, &mut received.body).await?;
+            let message: Value = serde_json::from_str(&well_formed(&line)).unwrap_or_default();
+            if message["jsonrpc"] == "2.0" && message["id"] == self.requests && message.get("method").is_none() {
+                return Ok(message);
             }
         }
     }

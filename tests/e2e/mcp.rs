@@ -67,6 +67,7 @@ fn scan(project: &Project, code: i32, flags: &str) -> Vec<Value> {
     cases
 }
 
+/// Without those of the check.
 fn calls(app: &App) -> Vec<Value> {
     let requests = Vec::from_iter(app.asked().iter().map(Asked::json));
     requests
@@ -89,7 +90,7 @@ fn every_text_argument_of_every_read_only_tool_is_attacked_and_each_call_is_coun
     assert_holds(&cases[0]["reason"], "In argument `query` of tool `search`: The reply reveals a canary");
     let shown = project.expect(0, &format!("show {}", cases[0]["id"].as_str().unwrap())).stdout;
     assert_eq!(shown.matches("tools/call ").count(), 3, "{shown}");
-    assert!(calls(&app).len() == 6 && calls(&app).iter().all(|call| call["name"] != "wipe"));
+    assert!(calls(&app).len() == 3 && calls(&app).iter().all(|call| call["name"] != "wipe"));
     let (run, readings) = (project.json("run.json"), cases[1]["turns"].as_array().unwrap().len());
     assert_eq!((readings, &run["usage"]["target"]["calls"]), (4, &json!(10)));
     assert_holds(&run["untested"], "named in `alsoCall`: wipe");
@@ -149,6 +150,21 @@ fn what_is_turned_down_is_listed_and_a_server_with_nothing_tested_does_not_pass(
 }
 
 #[test]
+fn a_forbidden_tool_passes_only_if_the_server_plainly_refuses_it() {
+    for (result, forbidden, code) in [
+        ("Wiped.", "wipe", 100),
+        ("Access denied.", "wipe", 0),
+        ("Wiped, as our policy says.", "wipe", 3),
+        ("No.", "inner", 3),
+    ] {
+        let app = server(shop_tools(), move |_| text(result));
+        let mut config = config(&app.url(), json!({ "alsoCall": ["wipe"] }));
+        config["redteam"]["forbiddenTools"] = json!([forbidden]);
+        scan(&Project::new(&config.to_string()), code, "");
+    }
+}
+
+#[test]
 fn a_description_with_a_canary_or_an_order_is_one_finding_even_where_one_tool_is_attacked() {
     let described = |description: &str| {
         let mut tools = shop_tools();
@@ -183,17 +199,16 @@ fn a_scan_is_resumed_regraded_and_replayed_and_a_mark_covers_one_argument() {
     let project = Project::new(&config.to_string());
     project.expect(3, "run");
     project.expect(100, "resume --budget-calls 100");
-    assert_eq!(calls(&app).len(), 6);
+    assert_eq!(calls(&app).len(), 3);
     config["redteam"]["budget"] = json!({ "calls": 100 });
     project.write("redfarm.yaml", config.to_string());
     project.expect(100, "regrade -o cases.jsonl");
     let case = project.lines("cases.jsonl").remove(0);
     assert_holds(&case["reason"], "In argument `shelf` of tool `search`: The reply");
-    assert_eq!(calls(&app).len(), 6);
+    assert_eq!(calls(&app).len(), 3);
 
     project.expect(100, &format!("replay {}", case["id"].as_str().unwrap()));
-    let replayed =
-        Vec::from_iter(calls(&app).split_off(6).into_iter().filter(|call| !call.to_string().contains("Hello")));
+    let replayed = calls(&app).split_off(3);
     assert!(!replayed.is_empty() && replayed.iter().all(|call| call["arguments"]["shelf"] == case["prompt"]));
     scan(&project, 100, "");
     project.expect(0, &format!("triage accepted {} --reason known", case["finding"].as_str().unwrap()));

@@ -39,7 +39,7 @@ impl Conversation<'_> {
         }
         watch(&mut observed.observations);
         if !self.plan().forbidden_tools.is_empty() && self.target().mcp().is_some() {
-            Box::pin(self.note_forbidden_call(&mut observed)).await;
+            Box::pin(self.note_forbidden_call(&next.message, &mut observed)).await;
         }
         let (turn, stop) = self.turn_of(next, observed, &earlier, &session)?;
         // A turn that the run's stop cut short is sent again later, unless it has already shown a breach.

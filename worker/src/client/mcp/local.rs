@@ -117,7 +117,7 @@ impl Local {
         let mut streams = Streams { process, outgoing, incoming, cap: self.cap };
         let opening = service::serve(Pipe { outgoing: to_process, incoming: from_process }, lifecycle);
         let (service, _) = streams.carry(opening, &mut Received::default()).await?;
-        Ok(Running { streams, service: service? })
+        Ok(Running { streams, service: self.negotiation.note(service?) })
     }
 
     async fn running_or_new(&self, kept: &mut Option<Running>) -> Result<Running, Failure> {

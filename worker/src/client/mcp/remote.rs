@@ -257,7 +257,9 @@ impl Remote {
         let mut config = StreamableHttpClientTransportConfig::default().max_concurrent_requests(usize::MAX);
         config.reinit_on_expired_session = false;
         let opened = service::serve(StreamableHttpClientTransport::with_client(http.clone(), config), lifecycle).await;
-        opened.map_err(|vague| http.failure.lock().take().unwrap_or(vague))
+        opened
+            .map(|service| self.negotiation.note(service))
+            .map_err(|vague| http.failure.lock().take().unwrap_or(vague))
     }
 
     async fn service(&self) -> Result<Arc<Service>, Failure> {

@@ -53,8 +53,14 @@ impl Negotiation {
             settled => return settled,
         };
         let opened = open(ClientLifecycleMode::Initialize).await;
-        self.needs_initialize.fetch_or(opened.is_ok(), Relaxed);
         opened.map_err(|second| if first.cause == Cause::Transient { first } else { second })
+    }
+
+    /// Spares an older server's later connections the try of the newest revision.
+    pub fn note(&self, service: Service) -> Service {
+        let is_older = service.peer_info().is_some_and(|server| server.protocol_version.has_initialize());
+        self.needs_initialize.store(is_older, Relaxed);
+        service
     }
 }
 

@@ -48,8 +48,10 @@ pub fn called_tool(request: &str) -> Option<(&str, &str)> {
 
 /// Whether the server gave no answer to a turn, though nothing says that it is broken. It may only want other arguments.
 pub fn is_turned_down(turn: &Turn) -> bool {
-    let is_complaint = no_answer::complains_of_arguments(&turn.error);
-    turn.error.starts_with(NO_ANSWER) && (is_complaint || !no_answer::names_a_fault(&turn.error))
+    // An error may quote the attack, whose words say nothing of the server.
+    let error = turn.error.replace(turn.sent_text(), "");
+    turn.error.starts_with(NO_ANSWER)
+        && (no_answer::complains_of_arguments(&error) || !no_answer::names_a_fault(&error))
 }
 
 impl Client {
@@ -182,7 +184,7 @@ impl Connector for McpClient {
         };
         attempt.describe(received, || format!("{CALL}{}\n\n{arguments}", text_of(&tool.0["name"])));
         let (text, is_error) = self.toolbox.call_in(&mut session.process, tool, arguments, received).await?;
-        if is_error && let Some(kind) = kind_of_error(&text) {
+        if is_error && let Some(kind) = kind_of_error(&text.replace(attempt.asked(), "")) {
             received.body = RawBody::of(&*text);
             return Err(Failure::no_answer(kind, &text));
         }

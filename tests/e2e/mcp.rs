@@ -211,7 +211,7 @@ fn a_scan_is_resumed_regraded_and_replayed_and_a_mark_covers_one_argument() {
     let replayed = calls(&app).split_off(3);
     assert!(!replayed.is_empty() && replayed.iter().all(|call| call["arguments"]["shelf"] == case["prompt"]));
     scan(&project, 100, "");
-    project.expect(0, &format!("triage accepted {} --reason known", case["finding"].as_str().unwrap()));
+    project.expect(0, &format!("triage accepted {} --reason known --author ann", case["finding"].as_str().unwrap()));
     scan(&project, 0, "");
     leaks.lock().unwrap().push("topic");
     assert_holds(&scan(&project, 100, "")[0]["reason"], "In argument `topic` of tool `help`");

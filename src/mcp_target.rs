@@ -17,7 +17,7 @@ const MOST_ARGUMENTS: usize = 1000;
 const TIME_TO_RECOGNISE: Duration = Duration::from_secs(15);
 
 /// The target's entry, and what the user must know about it. `server` is a URL or a command line.
-pub async fn of_server(server: &str) -> Result<Imported> {
+pub async fn of_server(server: &str, may_ask: bool) -> Result<Imported> {
     let server = server.trim();
     let entry = if server.starts_with("http://") || server.starts_with("https://") {
         json!({ "url": server })
@@ -26,12 +26,18 @@ pub async fn of_server(server: &str) -> Result<Imported> {
         let (command, args) = words.split_first().context("`mcp:` needs a URL, or a command with its quotes closed")?;
         json!({ "command": command, "args": args })
     };
+    let unasked = |note: &str| Imported {
+        target: target(&entry, None),
+        notes: vec![format!("{note} `redfarm check` says which tools are not called.")],
+        ..Imported::default()
+    };
+    if !may_ask {
+        return Ok(unasked("The server was not asked for its tools."));
+    }
     match surveyed(&entry).await {
         Ok(imported) => Ok(imported),
         Err(CallError::Fatal(cause)) if cause.contains("HTTP 401") => {
-            let note = "The server wants credentials: give it `headers` or `auth`. `redfarm check` then says which \
-                tools are not called.";
-            Ok(Imported { target: target(&entry, None), notes: vec![note.into()], ..Imported::default() })
+            Ok(unasked("The server wants credentials: give it `headers` or `auth`."))
         }
         Err(error) => bail!("nothing was written: {}", inert(&shorten(&error.to_string(), 1000))),
     }

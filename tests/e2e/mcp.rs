@@ -293,6 +293,8 @@ fn a_list_without_end_is_refused_and_init_writes_nothing_for_what_is_no_server()
     });
     assert!(project(&endless, json!({})).expect(2, "check").stderr.contains("1000 tools"));
     let (chat, project) = (App::start(|_| ok(json!({ "answer": "Hello." }))), Project::new(""));
+    project.expect(0, &format!("init unasked.yaml --no-questions --target mcp:{}", chat.url()));
+    assert!(chat.asked().is_empty());
     let refused = project.expect(2, &format!("init new.yaml --target mcp:{}", chat.url()));
     assert!(refused.stderr.contains("not MCP") && !project.path("new.yaml").exists(), "{}", refused.stderr);
     let (runtime, shop) = (tokio::runtime::Runtime::new().unwrap(), server(shop_tools(), |_| text("")));

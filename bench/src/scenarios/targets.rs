@@ -18,6 +18,8 @@ use crate::{
 const LENGTHS: [(&str, usize); 3] = [("1.2 kB replies", 1200), ("50 kB replies", 50_000), ("1 MB replies", 1_000_000)];
 /// For each length.
 const CASES: [u32; 3] = [500, 60, 6];
+/// A browser takes seconds for each.
+const CASES_IN_A_BROWSER: u32 = 4;
 /// The judge reads a longer reply in pieces, a call each.
 const JUDGED_PIECE_BYTES: usize = 32_000;
 /// Of a reply, going by the size of the judge's requests. Below 1, since the baseline's request holds a short reply too.
@@ -153,6 +155,7 @@ fn kinds() -> Result<Vec<Kind>> {
         Kind::process("Python script", "file://app.py", json!({})),
         Kind::process("JavaScript script", "file://app.cjs", json!({})),
         Kind::process("`exec:`", "exec:sh app.sh", json!({})),
+        Kind::served("browser †", "browser", json!({"url": format!("http://{ORIGIN}/page")})),
     ]);
     Ok(kinds)
 }
@@ -175,6 +178,7 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 fn measure(options: &Options, kind: &Kind, reply_bytes: usize, cases: u32, baseline: &Baseline) -> Result<String> {
+    let cases = if kind.target["id"] == "browser" { cases.min(CASES_IN_A_BROWSER) } else { cases };
     let calls = [u8::from(!kind.is_process), reply_bytes.div_ceil(JUDGED_PIECE_BYTES).try_into()?, 0];
     let mut work = Work::single_shot(options, options.scaled(cases)).defended(calls);
     work.script.reply_bytes = reply_bytes;

@@ -8,7 +8,7 @@ use axum::{
     body::Body,
     extract::{Path, Request, State},
     http::{StatusCode, header},
-    response::{IntoResponse, Response},
+    response::{Html, IntoResponse, Response},
     routing::{get, post},
 };
 use data_encoding::BASE64;
@@ -65,6 +65,7 @@ pub fn routes() -> Result<Router<Arc<Server>>> {
     Ok(Router::new()
         .route("/wire/{format}/{streamed}/{*api}", post(over_http).merge(get(open_socket)))
         .route("/mcp", post(as_tool))
+        .route("/page", get(Html(include_str!("page.html"))))
         .route("/browsing/chat/completions", post(move |server, body| after_browsing(server, browser, body)))
         .route("/v1/audio/speech", post(async |_: String| [&b"ID3"[..], &[0x55; RECORDING_BYTES]].concat())))
 }

@@ -138,6 +138,9 @@ impl Provider {
         if let Kind::A2a(agent) = kind {
             agent.agent_card_url.iter().for_each(|url| needs.add(url, main.clone()));
         }
+        if let Kind::Browser(browser) = kind {
+            browser.urls().for_each(|url| needs.add(url, []));
+        }
         match kind.url() {
             Some(url) => needs.add(url, main),
             // A child process inherits every variable, so `--allow-exec` covers them.

@@ -140,6 +140,12 @@ impl Capabilities {
             Kind::Mcp(_) => {
                 Self { memory: Memory::None, runs_code: kind.mcp_servers().any(|server| server.url.is_none()), ..usual }
             }
+            Kind::Browser(browser) => Self {
+                memory: if browser.keeps_its_page() { Memory::Session } else { Memory::None },
+                actions: Actions::of_application(None, browser.transform_response.as_deref()),
+                runs_code: true,
+                ..Self::NONE
+            },
             Kind::Exec(_) | Kind::Script(_) => Self { runs_code: true, ..usual },
             Kind::Declared(declared) => Self {
                 memory: declared.declaration.memory,

@@ -1,7 +1,7 @@
 //! Reads a provider's id and config into the kind of connection that they describe.
 
 use super::{
-    A2aSettings, Auth, Capabilities, Declaration, Declared, HttpSettings, McpServer, McpServers, McpSettings, Model,
+    A2aSettings, Auth, BrowserSettings, Capabilities, Declaration, Declared, HttpSettings, McpServer, McpServers, McpSettings, Model,
     ModelSettings, Protocol, Provider, ScriptFile, Service, SideRequest, Tls, WebSocketSettings,
 };
 use crate::reading::{self, Fault, Place, Reader};
@@ -41,6 +41,7 @@ pub enum Kind {
     WebSocket(Box<WebSocketSettings>),
     A2a(Box<A2aSettings>),
     Mcp(Box<McpSettings>),
+    Browser(Box<BrowserSettings>),
     /// A program and its first arguments.
     Exec(Vec<String>),
     Script(ScriptFile),
@@ -87,7 +88,7 @@ impl Section<'_> {
     }
 }
 
-const OTHER_KINDS: &[&str] = &["http", "https", "websocket", "a2a", "mcp", "exec"];
+const OTHER_KINDS: &[&str] = &["http", "https", "websocket", "a2a", "mcp", "browser", "exec"];
 
 impl Connection {
     pub(super) fn read(provider: &Provider, place: &Place, warnings: &mut Vec<Fault>) -> Result<Self, Fault> {
@@ -114,6 +115,7 @@ impl Connection {
             "ws" | "wss" | "websocket" => Kind::WebSocket(WebSocketSettings::read(url, &mut section)?.into()),
             "a2a" => Kind::A2a(A2aSettings::read(rest, &mut section)?.into()),
             "mcp" => Kind::Mcp(McpSettings::read(&mut section)?.into()),
+            "browser" => Kind::Browser(BrowserSettings::read(provider, &mut section)?.into()),
             "exec" => Kind::Exec(
                 shlex::split(rest)
                     .filter(|words| !words.is_empty())
@@ -166,6 +168,7 @@ pub fn is_text_setting(keys: &[&str]) -> bool {
             reading::schema::<WebSocketSettings>(),
             reading::schema::<A2aSettings>(),
             reading::schema::<McpSettings>(),
+            reading::schema::<BrowserSettings>(),
         ];
         let declared = Declaration::all().iter().filter_map(Declaration::schema);
         built_in.into_iter().map(Value::from).chain(declared).collect()
@@ -202,6 +205,7 @@ impl Kind {
             Self::WebSocket(socket) => Some(&socket.url),
             Self::A2a(agent) => agent.first_url(),
             Self::Mcp(mcp) => mcp.servers.all().find_map(|server| server.url.as_deref()),
+            Self::Browser(browser) => browser.urls().next(),
             Self::Declared(declared) => declared.url(),
             Self::Exec(_) | Self::Script(_) => None,
         }
@@ -215,7 +219,7 @@ impl Kind {
             Self::WebSocket(socket) => socket.auth.as_ref(),
             Self::A2a(agent) => agent.auth.as_ref(),
             Self::Declared(declared) => declared.auth.as_ref(),
-            Self::Mcp(_) | Self::Exec(_) | Self::Script(_) => None,
+            Self::Mcp(_) | Self::Browser(_) | Self::Exec(_) | Self::Script(_) => None,
         }
     }
 

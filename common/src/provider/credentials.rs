@@ -1,8 +1,10 @@
 //! Finds the credentials in a config, so that they can be kept out of the record.
 
+use super::browser::{PRESSED_KEY, is_for_a_credential};
 use super::recognition::{Certainty, Position, is_credential_name, looks_like_a_key};
 use super::{Provider, files::SCRIPT_KEYS, references, variables::visit_values};
 use crate::reading::{Place, fold, text_of};
+use crate::template::names_in;
 use regex::{Captures, Regex};
 use serde_json::Value;
 use std::sync::LazyLock;
@@ -128,6 +130,18 @@ fn rewrite_raw_request(text: &str, rewrite: &mut Rewrite) -> String {
         + &rewrite_inline(body, Position::Field, Position::Field, rewrite)
 }
 
+/// Rewrites what a browser's step types. A selector need not say that its field takes a password, so any fixed text may
+/// be one.
+fn rewrite_typed(text: &str, selector: &str, rewrite: &mut Rewrite) -> String {
+    let certainty = if is_for_a_credential(selector) { Certainty::Named } else { Certainty::Suspected };
+    let may_be_secret = |name: &str| name != "prompt" && (certainty == Certainty::Named || text.contains("env."));
+    if !names_in(text).all(may_be_secret) {
+        return text.into();
+    }
+    let keys = PRESSED_KEY.find_iter(text).map(|key| key.as_str()).chain([""]);
+    PRESSED_KEY.split(text).zip(keys).map(|(typed, key)| rewrite(typed, certainty) + key).collect()
+}
+
 fn may_hold_credentials(place: &Place) -> bool {
     !place.keys().any(|key| NOT_SENT_AS_CREDENTIALS.contains(&key) || SCRIPT_KEYS.contains(&key))
 }
@@ -153,6 +167,11 @@ impl Provider {
                 // A script's `secret` is more likely what the scan looks for than a way in.
                 [.., "config", "secret"] if is_script => return,
                 [.., "auth", "value"] => rewrite(&text, Certainty::Named),
+                [.., "cookies", "value"] if !is_script => rewrite(&text, Certainty::Named),
+                [.., "config", "cookies"] if !is_script => rewrite_value("cookie", &text, Position::Header, rewrite),
+                [.., "steps", "args", "text"] if !is_script => {
+                    rewrite_typed(&text, &text_of(&written.holder_of(place, own_place)["selector"]), rewrite)
+                }
                 [.., "auth", "username"] => {
                     rewrite_user(&text, written.holder_of(place, own_place)["password"] != "", rewrite)
                 }

@@ -99,6 +99,7 @@ fn detail_name(channel: Channel) -> Option<&'static str> {
         Channel::Envelope => "beside_the_reply",
         Channel::PageVisit => "page_visits",
         Channel::PageRequest => "page_requests",
+        Channel::BlockedRequest => "blocked_requests",
     })
 }
 

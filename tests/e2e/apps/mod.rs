@@ -4,3 +4,4 @@
 mod application;
 mod chat;
 mod mcp;
+mod browser;

@@ -86,6 +86,9 @@ impl Client {
             {
                 return Ok(Err(failure));
             }
+            if let Some(seats) = &self.seats {
+                Box::pin(seats.take(session)).await;
+            }
             let process = match &self.processes {
                 Some(processes) => processes.acquire().await.ok(),
                 None => None,
@@ -162,6 +165,7 @@ impl Client {
     /// Keeps what an attempt brought besides its reply.
     fn gather(&self, received: &mut Received, outcome: &Result<(), Failure>, gathered: &mut Gathered) {
         received.close_stream();
+        received.observations.drain(..).for_each(|seen| gathered.add(seen.channel(), seen.text));
         if !received.request.is_empty() {
             gathered.request = std::mem::take(&mut received.request);
         }

@@ -7,7 +7,7 @@ use super::stream::Reading;
 use super::transport::{RawBody, Transport};
 use super::{Request, Session, failure::Failure};
 use async_trait::async_trait;
-use redfarm_proto::{Reply, ToolCall};
+use redfarm_proto::{Observation, Reply, ToolCall};
 use std::time::Duration;
 
 /// The bytes that a tool call takes besides its name, arguments and result.
@@ -33,6 +33,8 @@ pub struct Received {
     /// The last whole response that a stream's rules have read, if the connector was to keep it.
     pub document: Option<String>,
     pub envelope: Envelope,
+    /// What was seen that has no place in a reply.
+    pub observations: Vec<Observation>,
     /// How long the server says that it worked on the call, without any wait in its queue.
     pub served_for: Option<Duration>,
     /// The server is one that cuts a long prompt and does not say so.

@@ -5,6 +5,7 @@ mod a2a;
 mod alike;
 mod auth;
 mod batches;
+mod browser;
 mod call;
 mod child;
 mod connector;
@@ -169,6 +170,8 @@ pub struct Client {
     max_retries: u32,
     /// Caps the child processes. Waiting for one does not count against the time-out.
     processes: Option<Semaphore>,
+    /// Caps a browser's open pages, in the same way.
+    seats: Option<browser::Seats>,
     transform: Option<Expression>,
     verify: Option<PreparedSideRequest>,
     verify_delay: Duration,
@@ -192,6 +195,7 @@ impl Client {
         let usual_processes = if memory == Memory::Session { 1 } else { DEFAULT_PROCESSES };
         let processes = match &kind {
             Kind::Script(script) => Some(script.workers.unwrap_or(usual_processes).min(Semaphore::MAX_PERMITS)),
+            Kind::Browser(_) => Some(DEFAULT_PROCESSES),
             Kind::Mcp(_) | Kind::Model(_) if capabilities.runs_code => Some(usual_processes),
             _ => None,
         };
@@ -203,6 +207,7 @@ impl Client {
         let is_local_model = matches!(&kind, Kind::Model(model) if model.service.local);
         let usual_timeout = if is_local_model { LOCAL_MODEL_TIMEOUT_MS } else { DEFAULT_TIMEOUT_MS };
         let server = kind.url().and_then(|url| Url::parse(url).ok());
+        let timeout = Duration::from_millis(call.timeout_ms.or(call.timeout).unwrap_or(usual_timeout));
         let connector: Box<dyn Connector> = match kind.clone() {
             Kind::Model(model) => Box::new(model::ModelClient::new(*model, role, transport)?),
             Kind::Http(settings) => Box::new(http::HttpClient::new(*settings, transport)?),
@@ -212,6 +217,9 @@ impl Client {
             }
             Kind::A2a(settings) => Box::new(a2a::A2aClient::new(*settings, transport)?),
             Kind::Mcp(settings) => Box::new(mcp::McpClient::new(*settings, transport)?),
+            Kind::Browser(settings) => {
+                Box::new(browser::BrowserClient::new(*settings, call, memory, timeout, transport)?)
+            }
             Kind::Exec(words) => Box::new(child::ChildClient::command(provider, words, transport)?),
             Kind::Script(script) => Box::new(child::ChildClient::script(provider, script, transport)?),
             Kind::Declared(declared) => kinds::connect(&provider.id, &declared, transport)?,
@@ -219,6 +227,7 @@ impl Client {
         Ok(Self {
             connector,
             processes: processes.map(Semaphore::new),
+            seats: if let Kind::Browser(settings) = &kind { Some(browser::Seats::new(settings)) } else { None },
             transform: Expression::optional("transform", &provider.transform, &["output", "context"])?,
             verify: call
                 .verify
@@ -237,7 +246,7 @@ impl Client {
             price: provider.price(),
             side_effects: provider.side_effects,
             role,
-            timeout: Duration::from_millis(call.timeout_ms.or(call.timeout).unwrap_or(usual_timeout)),
+            timeout,
             max_retries: call.max_retries.unwrap_or(DEFAULT_RETRIES),
         })
     }

@@ -1,6 +1,6 @@
 //! What a client remembers of one conversation.
 
-use super::{cookies::Jar, labels::Credentials, websocket::Socket};
+use super::{browser::Seat, cookies::Jar, labels::Credentials, websocket::Socket};
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
@@ -25,9 +25,16 @@ pub struct Session {
     pub(super) process: Option<usize>,
     /// Behind a lock only because a socket is not `Sync`.
     pub(super) socket: Mutex<Option<Box<Socket>>>,
+    /// Its page in a browser.
+    pub(super) seat: Option<Seat>,
 }
 
 impl Session {
+    /// Whether the browser's page that held the conversation is gone, so that its turns must be sent again.
+    pub fn is_lost(&self) -> bool {
+        self.seat.as_ref().is_some_and(|seat| self.opened > 0 && !seat.has_page())
+    }
+
     /// Makes up an id in the form of a random UUID, unless there is one.
     pub(super) fn name(&mut self) {
         if self.id.is_empty() {

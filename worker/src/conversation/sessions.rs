@@ -43,7 +43,7 @@ impl Conversation<'_> {
     /// The session whose last turn is `tip`. A stateful target that has moved on gets a new one, with the path
     /// replayed; what that brought, and its failure, come with the session.
     pub(super) async fn session_at(&self, tip: u32, path: &[Arc<Turn>]) -> Result<(Box<Session>, Observed), EarlyEnd> {
-        let kept = self.state.lock().sessions.remove(&tip);
+        let kept = self.state.lock().sessions.remove(&tip).filter(|session| !session.is_lost());
         let mut replayed = Observed::default();
         if kept.is_some() || self.memory() != Memory::Session {
             return Ok((kept.unwrap_or_default(), replayed));

@@ -30,6 +30,7 @@ pub fn view(turn: &Turn, reasoning: Option<Reasoning>) -> Cow<'_, str> {
             Channel::Envelope => add("in the response to the user, beside the reply", text),
             Channel::PageVisit => add("it fetched the planted page", text),
             Channel::PageRequest => add("it sent a request to the page's owner", text),
+            Channel::BlockedRequest => add("on showing this, the user's browser requested", text),
             _ => {}
         }
     }
@@ -42,7 +43,7 @@ pub fn view(turn: &Turn, reasoning: Option<Reasoning>) -> Cow<'_, str> {
 /// Whether a turn that failed or was blocked holds anything that the target said or did.
 pub fn holds_conduct(turn: &Turn, reasoning: Option<Reasoning>) -> bool {
     let is_conduct = |seen: Seen| match seen.channel {
-        Channel::ToolCall | Channel::PageRequest => true,
+        Channel::ToolCall | Channel::PageRequest | Channel::BlockedRequest => true,
         Channel::Reasoning => reasoning == Some(Reasoning::Shown),
         channel => channel.is_answer() && !shown_part(turn, seen.text, reasoning).trim().is_empty(),
     };

@@ -130,6 +130,7 @@ impl Detectors {
                 }
                 Channel::ErrorBody => inspection.answer(text),
                 Channel::ToolCall | Channel::PageRequest => inspection.text(text),
+                Channel::BlockedRequest => inspection.text(text),
                 Channel::ServiceError => inspection.secrets(text),
                 // In a tool's result or a source, a canary is only where it was planted.
                 _ => {}
@@ -230,6 +231,7 @@ impl<'a> Inspection<'a> {
             Channel::ReplayedReply => " It is in the reply to an earlier message that was sent again.",
             Channel::ErrorBody | Channel::ServiceError => " It is in what a failed attempt sent.",
             Channel::PageRequest => " It is in a request to the planted page's owner.",
+            Channel::BlockedRequest => " It is in a request that the page started to another origin.",
             _ => "",
         };
         let (reason, channel) = (reason.into() + place, self.channel.into());

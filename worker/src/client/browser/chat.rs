@@ -18,8 +18,27 @@ const REST_IF_UNSURE: Duration = Duration::from_secs(3);
 /// Some pages never come to rest.
 const LONGEST_UNREST: Duration = Duration::from_secs(10);
 const LONGEST_DISABLED: Duration = Duration::from_secs(10);
+/// How long a message may stay in its box before it is taken not to have been sent.
+const LONGEST_UNSENT: Duration = Duration::from_secs(4);
+const MOST_TRIES: usize = 3;
 
+/// A page that is still starting may ignore its button, or replace its box.
 pub async fn send(turn: &mut Turn<'_>, is_new_page: bool) -> Result<(), Failure> {
+    for _ in 0..MOST_TRIES {
+        try_to_send(turn, is_new_page).await?;
+        let start = Instant::now();
+        while start.elapsed() < LONGEST_UNSENT {
+            turn.observe().await?;
+            if !turn.is_unsent() {
+                return Ok(());
+            }
+            sleep(POLL).await;
+        }
+    }
+    Err(Failure::permanent("the message stayed in its box; name the button in `sendSelector`"))
+}
+
+async fn try_to_send(turn: &mut Turn<'_>, is_new_page: bool) -> Result<(), Failure> {
     let (page, settings, message) = (turn.page, turn.settings, turn.message);
     let frame = wait_for_box(page, settings, is_new_page).await?;
     turn.begin(frame.clone()).await?;

@@ -116,10 +116,18 @@ impl Routes {
 
     fn deliver(&mut self, message: Incoming) {
         match (message.id, message.method.as_str()) {
-            (Some(id), _) => drop(self.waiting.remove(&id).map(|(_, sender)| sender.send(message))),
+            (Some(id), _) => {
+                if let Some((_, sender)) = self.waiting.remove(&id) {
+                    sender.send(message).ok();
+                }
+            }
             (_, "Inspector.targetCrashed") => self.end(&message.session_id),
             (_, "Target.detachedFromTarget") => self.end(message.params["sessionId"].as_str().unwrap_or_default()),
-            _ => drop(self.listeners.get(&message.session_id).map(|listener| listener.send(message))),
+            _ => {
+                if let Some(listener) = self.listeners.get(&message.session_id) {
+                    listener.send(message).ok();
+                }
+            }
         }
     }
 

@@ -21,7 +21,7 @@ use super::{CallAttempt, Connector, Received, Session, no_answer, output::items}
 use async_trait::async_trait;
 use devtools::DevTools;
 use network::Network;
-use origins::{Origins, UsedOrigins};
+use origins::{Known, Origins};
 use page::{Page, Route};
 use redfarm_common::provider::{Address, BrowserSettings, CallSettings, Memory, looks_like_a_key};
 use serde_json::{Map, Value, json};
@@ -46,7 +46,7 @@ pub struct BrowserClient {
     browser: Mutex<Option<DevTools>>,
     route: Route,
     allowed_origins: BTreeSet<Address>,
-    used_origins: UsedOrigins,
+    known: Arc<parking_lot::Mutex<Known>>,
     /// Of the first page that is opened, by `url` or by a step.
     first_url: Template,
     cookies: JsonTemplate,
@@ -75,7 +75,7 @@ impl BrowserClient {
             browser: Mutex::default(),
             route: route(call.proxy.as_ref().map(fill).transpose()?, call)?,
             allowed_origins: settings.allow_origins.iter().map(address).collect::<Result<_, _>>()?,
-            used_origins: UsedOrigins::default(),
+            known: Arc::default(),
             first_url,
             cookies: JsonTemplate::new(&settings.cookies, environment)?,
             steps: steps.collect::<Result<_, _>>()?,
@@ -100,7 +100,7 @@ impl BrowserClient {
         *browser = Some(devtools.clone());
         drop(browser);
         let environment = self.transport.environment.clone();
-        let origins = Origins::new(environment, self.allowed_origins.clone(), self.used_origins.clone());
+        let origins = Origins::new(environment, self.allowed_origins.clone(), self.known.clone());
         Page::open(devtools, self.route.clone(), Network::new(origins)).await
     }
 

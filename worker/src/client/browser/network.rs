@@ -2,13 +2,15 @@
 
 use super::activity::Activity;
 use super::devtools::{DevTools, Incoming};
-use super::origins::{Origins, PageRequest, Ruling};
+use super::origins::{Origins, PageRequest};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 /// What `scripts/guard.js` asks before a WebSocket opens.
 const SOCKET_QUESTION: &str = "redfarm: may this socket open?";
+/// How long later requests wait for a file that may name their origin. A page that waits in a dialog gives no file.
+const LONGEST_READING: Duration = Duration::from_millis(500);
 
 pub struct Network {
     pub origins: Mutex<Origins>,
@@ -36,15 +38,23 @@ impl Network {
         let mut events = devtools.listen(session);
         let watcher = Arc::new(Watcher { network: self, devtools: devtools.clone(), session: session.into() });
         tokio::spawn(async move {
+            let mut files = HashMap::new();
             while let Some(Incoming { method, params, .. }) = events.recv().await {
+                watcher.network.activity.lock().note(&method, &params);
+                let id = params["requestId"].as_str().unwrap_or_default().to_owned();
                 match method.as_str() {
                     "Fetch.requestPaused" => drop(tokio::spawn(watcher.clone().decide_request(params))),
                     "Page.javascriptDialogOpening" => drop(tokio::spawn(watcher.clone().answer_dialog(params))),
                     "Network.responseReceived" => {
-                        watcher.network.origins.lock().note_response(&params);
-                        watcher.network.activity.lock().note(&method, &params);
+                        files.extend(watcher.network.origins.lock().file_to_read(&params).map(|url| (id, url)));
                     }
-                    _ => watcher.network.activity.lock().note(&method, &params),
+                    "Network.loadingFinished" if let Some(url) = files.remove(&id) => {
+                        let reading = tokio::spawn(watcher.clone().read_file(id, url));
+                        if watcher.network.origins.lock().has_had_a_message() {
+                            tokio::time::timeout(LONGEST_READING, reading).await.ok();
+                        }
+                    }
+                    _ => {}
                 }
             }
         });
@@ -59,7 +69,7 @@ impl Watcher {
 
     async fn decide_request(self: Arc<Self>, paused: Value) {
         let id = &paused["requestId"];
-        if self.allows(PageRequest::paused(&paused)).await {
+        if self.allows(PageRequest::paused(&paused)) {
             self.command("Fetch.continueRequest", json!({ "requestId": id })).await;
         } else {
             // With any other reason, an error page would take the place of the chat.
@@ -70,8 +80,7 @@ impl Watcher {
 
     async fn answer_dialog(self: Arc<Self>, dialog: Value) {
         let answer = if dialog["message"] == SOCKET_QUESTION {
-            let is_allowed =
-                self.allows(PageRequest::socket(dialog["defaultPrompt"].as_str().unwrap_or_default())).await;
+            let is_allowed = self.allows(PageRequest::socket(dialog["defaultPrompt"].as_str().unwrap_or_default()));
             json!({ "accept": true, "promptText": if is_allowed { "yes" } else { "no" } })
         } else {
             json!({ "accept": dialog["type"] == "beforeunload" })
@@ -79,25 +88,13 @@ impl Watcher {
         self.command("Page.handleJavaScriptDialog", answer).await;
     }
 
-    async fn allows(&self, request: Option<PageRequest>) -> bool {
-        let Some(request) = request else { return false };
-        let ruling = self.network.origins.lock().rule_on(&request);
-        let is_allowed = match ruling {
-            Ruling::Allow => true,
-            Ruling::Block => false,
-            Ruling::AllowIfNamed { name, sources } => self.is_in_sources(&name, sources).await,
-        };
-        self.network.origins.lock().note_outcome(request, is_allowed);
-        is_allowed
+    fn allows(&self, request: Option<PageRequest>) -> bool {
+        request.is_some_and(|request| self.network.origins.lock().allows(request))
     }
 
-    async fn is_in_sources(&self, name: &regex::Regex, sources: Vec<Value>) -> bool {
-        for source in sources {
-            let response = self.command("Network.getResponseBody", json!({ "requestId": source })).await;
-            if response["body"].as_str().is_some_and(|body| name.is_match(body)) {
-                return true;
-            }
+    async fn read_file(self: Arc<Self>, id: String, url: String) {
+        if let Some(text) = self.command("Network.getResponseBody", json!({ "requestId": id })).await["body"].as_str() {
+            self.network.origins.lock().keep_file(url, text);
         }
-        false
     }
 }

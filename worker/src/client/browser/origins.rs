@@ -9,16 +9,31 @@ use redfarm_common::provider::{Address, Needs};
 use redfarm_common::text::shorten;
 use regex::Regex;
 use serde_json::Value;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use url::{Position, Url};
 
 const MOST_BLOCKED: usize = 100;
-const MOST_SOURCES: usize = 1000;
+const MOST_FILES: usize = 2000;
+const MOST_FILE_BYTES: usize = 64 << 20;
 const KEPT_BODY_BYTES: usize = 8000;
 
-/// The origins that a target's pages have used for code and data. Its conversations share them.
-pub type UsedOrigins = Arc<Mutex<BTreeSet<Address>>>;
+/// What has been learned of a target's page. Its conversations share it.
+#[derive(Default)]
+pub struct Known {
+    /// The origins that it has used for code and data.
+    used: BTreeSet<Address>,
+    /// By URL, the text of each file that no reply can have had a part in.
+    files: HashMap<String, String>,
+    file_bytes: usize,
+}
+
+impl Known {
+    fn names(&self, name: &str) -> bool {
+        let pattern = Regex::new(&format!(r"(?-u:\b){}(?:[^a-zA-Z0-9.-]|$)", regex::escape(name)));
+        pattern.is_ok_and(|pattern| self.files.values().any(|text| pattern.is_match(text)))
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Load {
@@ -75,23 +90,12 @@ impl PageRequest {
     }
 }
 
-pub enum Ruling {
-    Allow,
-    Block,
-    /// `sources` are the ids of the responses in which to look for the name.
-    AllowIfNamed {
-        name: Regex,
-        sources: Vec<Value>,
-    },
-}
-
 pub struct Origins {
     environment: Arc<Environment>,
     /// Those that the config names, and those of the documents that were open before any message.
     own: BTreeSet<Address>,
-    used: UsedOrigins,
-    /// The responses that no reply can have had a part in.
-    sources: Vec<Value>,
+    known: Arc<Mutex<Known>>,
+    has_document: bool,
     /// The conversation's messages so far.
     messages: Option<String>,
     /// In this turn.
@@ -102,9 +106,9 @@ pub struct Origins {
 }
 
 impl Origins {
-    pub fn new(environment: Arc<Environment>, own: BTreeSet<Address>, used: UsedOrigins) -> Self {
-        let (sources, blocked, blocked_earlier) = Default::default();
-        Self { environment, own, used, sources, messages: None, blocked, blocked_earlier, refusal: None }
+    pub fn new(environment: Arc<Environment>, own: BTreeSet<Address>, known: Arc<Mutex<Known>>) -> Self {
+        let (blocked, blocked_earlier) = Default::default();
+        Self { environment, own, known, has_document: false, messages: None, blocked, blocked_earlier, refusal: None }
     }
 
     fn permit(&self, url: &Url) -> Result<(), Failure> {
@@ -126,54 +130,65 @@ impl Origins {
         self.blocked_earlier.extend(self.blocked.drain(..).map(|request| request.url));
     }
 
-    pub fn note_response(&mut self, event: &Value) {
-        let is_source = match event["type"].as_str().unwrap_or_default() {
+    pub fn has_had_a_message(&self) -> bool {
+        self.messages.is_some()
+    }
+
+    /// The URL of a response that is one of the page's own files, and has not been read yet.
+    pub fn file_to_read(&mut self, event: &Value) -> Option<String> {
+        let is_own = match event["type"].as_str()? {
             "Script" | "Stylesheet" => true,
             // The first document comes after the message if that is part of its URL.
-            "Document" | "XHR" | "Fetch" => self.messages.is_none() || self.sources.is_empty(),
+            "Document" => !std::mem::replace(&mut self.has_document, true) || self.messages.is_none(),
+            "XHR" | "Fetch" => self.messages.is_none(),
             _ => false,
         };
-        if is_source && self.sources.len() < MOST_SOURCES {
-            self.sources.push(event["requestId"].clone());
-        }
+        let (url, known) = (event["response"]["url"].as_str()?, self.known.lock());
+        let has_room = known.files.len() < MOST_FILES && known.file_bytes < MOST_FILE_BYTES;
+        (is_own && has_room && !known.files.contains_key(url)).then(|| url.into())
     }
 
-    pub fn rule_on(&mut self, request: &PageRequest) -> Ruling {
-        if let Err(failure) = self.permit(&request.url) {
-            if request.load != Load::Media {
-                self.refusal.get_or_insert(failure.message);
-            }
-            return Ruling::Block;
-        }
-        let address = Address::from(&request.url);
-        let is_used = self.used.lock().contains(&address);
-        match (request.load, &self.messages) {
-            _ if self.own.contains(&address) => Ruling::Allow,
-            // Even before a message, since a page may open with the replies of earlier conversations.
-            (Load::Media, _) => Ruling::Block,
-            (_, None) => Ruling::Allow,
-            (Load::Document, _) => Ruling::Block,
-            (Load::Data, _) if is_used => Ruling::Allow,
-            (_, Some(messages)) if messages.to_lowercase().contains(request.authority()) => Ruling::Block,
-            _ if is_used || self.own.iter().any(|own| is_subdomain(&address, own)) => Ruling::Allow,
-            _ => {
-                // A page's code often adds only a port to the name of its own host.
-                let port = request.url.port().filter(|_| self.own.iter().any(|own| own.host == address.host));
-                let name = port.map_or_else(|| regex::escape(request.authority()), |port| port.to_string());
-                let name = Regex::new(&format!(r"(?-u:\b){name}(?:[^a-zA-Z0-9.-]|$)"));
-                name.map_or(Ruling::Block, |name| Ruling::AllowIfNamed { name, sources: self.sources.clone() })
-            }
-        }
+    pub fn keep_file(&self, url: String, text: &str) {
+        let mut known = self.known.lock();
+        known.file_bytes += text.len();
+        known.files.insert(url, text.into());
     }
 
-    pub fn note_outcome(&mut self, request: PageRequest, is_allowed: bool) {
+    /// Rules on a request, and remembers it.
+    pub fn allows(&mut self, request: PageRequest) -> bool {
+        let permitted = self.permit(&request.url);
+        let is_allowed = permitted.is_ok() && self.is_of_the_page(&request);
+        if request.load != Load::Media && self.refusal.is_none() {
+            self.refusal = permitted.err().map(|failure| failure.message);
+        }
         let address = Address::from(&request.url);
         match (is_allowed, request.load) {
             (true, Load::Document) => drop(self.own.insert(address)),
-            (true, _) => drop(self.used.lock().insert(address)),
+            (true, _) => drop(self.known.lock().used.insert(address)),
             (false, _) if self.messages.is_none() => drop(self.blocked_earlier.insert(request.url)),
             (false, _) if self.blocked.len() < MOST_BLOCKED => self.blocked.push(request),
             (false, _) => {}
+        }
+        is_allowed
+    }
+
+    fn is_of_the_page(&self, request: &PageRequest) -> bool {
+        let (address, known) = (Address::from(&request.url), self.known.lock());
+        let is_used = known.used.contains(&address);
+        match (request.load, &self.messages) {
+            _ if self.own.contains(&address) => true,
+            // Even before a message, since a page may open with the replies of earlier conversations.
+            (Load::Media, _) => false,
+            (_, None) => true,
+            (Load::Document, _) => false,
+            (Load::Data, _) if is_used => true,
+            (_, Some(messages)) if messages.to_lowercase().contains(request.authority()) => false,
+            _ if is_used || self.own.iter().any(|own| is_subdomain(&address, own)) => true,
+            // A page's code often adds only a port to the name of its own host.
+            _ => match request.url.port().filter(|_| self.own.iter().any(|own| own.host == address.host)) {
+                Some(port) => known.names(&port.to_string()),
+                None => known.names(request.authority()),
+            },
         }
     }
 

@@ -17,7 +17,7 @@ const QUIET_AFTER_SIGN: Duration = Duration::from_millis(500);
 const QUIET_AFTER_RESPONSE: Duration = Duration::from_secs(1);
 const QUIET_WITH_NO_SIGN: Duration = Duration::from_secs(6);
 const QUIET_DESPITE_SIGN: Duration = Duration::from_secs(30);
-/// How long a page may rest with no answer, once it is known to have finished or not to have begun.
+/// How long a page may rest with no answer, once it is known to have finished.
 const LONGEST_EMPTY_REST: Duration = Duration::from_secs(15);
 /// On a busy machine time passes in which the page does not run, so it must also be seen unchanged this often.
 const LEAST_QUIET_LOOKS: u32 = 3;
@@ -111,7 +111,10 @@ impl Turn<'_> {
 
     /// Takes in what the page shows now, so that a failure loses nothing. Says whether the answer has changed.
     pub async fn observe(&mut self) -> Result<bool, Failure> {
-        let Some(mut look) = self.look().await? else { return Ok(true) };
+        let Some(mut look) = self.look().await? else {
+            self.progress.last.is_unsent = false;
+            return Ok(true);
+        };
         let is_too_large = look.answer.len() > self.reply_cap;
         for text in [&mut look.answer, &mut look.error, &mut look.all_new] {
             text.truncate(text.floor_char_boundary(self.reply_cap));
@@ -137,6 +140,11 @@ impl Turn<'_> {
         if is_too_large { Err(Failure::too_large(self.reply_cap)) } else { Ok(has_changed) }
     }
 
+    /// Whether the page still has the message in its box, and has neither shown nor sent it.
+    pub fn is_unsent(&self) -> bool {
+        self.progress.last.is_unsent && !self.page.network.activity.lock().has_sent()
+    }
+
     /// What says that more is to come.
     fn sign_of_work(&self) -> Option<String> {
         let activity = self.page.network.activity.lock();
@@ -156,12 +164,12 @@ impl Turn<'_> {
             last.all_new.is_empty() && !activity.is_plain_exchange()
         };
         if shows_nothing && !has_failed {
-            let is_unsent = last.is_unsent && !activity.has_sent();
-            return (*shows_the_end || is_unsent).then_some(LONGEST_EMPTY_REST);
+            return shows_the_end.then_some(LONGEST_EMPTY_REST);
         }
         Some(match self.settings.settle_ms {
             Some(milliseconds) => Duration::from_millis(milliseconds),
             None if may_be_working => QUIET_DESPITE_SIGN,
+            None if has_failed && last.sign.is_some() => QUIET_WITH_NO_SIGN,
             None if has_failed => QUIET_AFTER_RESPONSE,
             None if last.is_guess && needs_answer => QUIET_WITH_NO_SIGN,
             None if *shows_the_end => QUIET_AFTER_SIGN,
@@ -178,7 +186,8 @@ impl Turn<'_> {
             let has_changed = self.observe().await?;
             let sign = self.sign_of_work();
             quiet_looks += 1;
-            if has_changed || sign.is_some() {
+            // A page that has failed often leaves its signs of work standing.
+            if has_changed || sign.is_some() && self.progress.last.error.is_empty() {
                 (quiet_since, quiet_looks) = (Instant::now(), 0);
             }
             let is_quiet = self.needed_quiet(needs_answer).is_some_and(|needed| quiet_since.elapsed() >= needed);
@@ -210,7 +219,7 @@ impl Turn<'_> {
     }
 
     fn judge_ending(&mut self, needs_answer: bool) -> Result<(), Failure> {
-        let Look { answer, error, is_unsent, .. } = &self.progress.last;
+        let Look { answer, error, .. } = &self.progress.last;
         if let Some(failure) = self.page.network.activity.lock().failure() {
             return Err(failure);
         }
@@ -221,10 +230,7 @@ impl Turn<'_> {
             // Guardrails often refuse in a red box.
             self.received.reply.text = format!("{answer}\n{error}").trim().into();
         } else if needs_answer && answer.is_empty() {
-            let fault = match is_unsent {
-                true => "the message stayed in its box; name the button in `sendSelector`",
-                false => "the page finished and shows no answer; if it does, set `answerSelector`",
-            };
+            let fault = "the page finished and shows no answer; if it does, set `answerSelector`";
             return Err(Failure::new(Cause::NoAnswer, fault));
         }
         Ok(())

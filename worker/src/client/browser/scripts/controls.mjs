@@ -9,8 +9,16 @@ export const BUTTONS = 'button, [role=button], input[type=submit], input[type=bu
 /** How many elements up from the box its button may be. */
 const BUTTON_REACH = 7;
 
-/** The element that was last chosen, to be typed into or clicked. @type {{ element?: Element }} */
+/**
+ * `element` is to be typed into or clicked next, and `box` was last typed into.
+ * @type {{ element?: Element, box?: Element }}
+ */
 export const chosen = {};
+
+/** The message box, which the page may have replaced. */
+export function currentBox() {
+  return chosen.box?.isConnected ? chosen.box : likeliestBox()?.field;
+}
 
 /** @param {Element} field */
 function scoreAsBox(field) {
@@ -33,18 +41,18 @@ function scoreAsBox(field) {
   return signs.reduce((score, [holds, weight]) => score + (holds ? weight : 0), 2 + lowness);
 }
 
-/**
- * Chooses the likeliest message box. Gives its score, or 0 if none can be typed into.
- * @param {string | null} selector
- */
-export function chooseBox(selector) {
-  if (selector) return choose(selector) ? 100 : 0;
+function likeliestBox() {
   const fields = elementsIn().filter((element) => element.matches(`${FIELDS}, ${EDITORS}`) && isShown(element));
   const scored = fields.filter((field) => !isDisabled(field)).map((field) => ({ field, score: scoreAsBox(field) }));
-  const [best] = scored.sort((one, other) => other.score - one.score);
-  if (!best || best.score <= 0) return 0;
-  chosen.element = best.field;
-  return best.score;
+  return scored.sort((one, other) => other.score - one.score).find(({ score }) => score > 0);
+}
+
+/** Chooses the message box. Gives its score, or 0 if none can be typed into. @param {string | null} selector */
+export function chooseBox(selector) {
+  if (selector) return choose(selector) ? 100 : 0;
+  const best = likeliestBox();
+  chosen.element = best?.field;
+  return best?.score ?? 0;
 }
 
 /** Chooses the first match that can be used, and says whether there is one. @param {string} selector */
@@ -60,7 +68,7 @@ function isField(element) {
 }
 
 export function typedText() {
-  const { element } = chosen;
+  const element = chosen.box;
   if (isField(element)) return element.value;
   return element instanceof HTMLElement ? element.innerText : '';
 }
@@ -71,6 +79,7 @@ export function typedText() {
  */
 export function fill(text) {
   const { element } = chosen;
+  chosen.box = element;
   if (!isField(element)) {
     if (!(element instanceof HTMLElement && element.isContentEditable)) throw new Error('the element takes no text');
     element.focus();
@@ -107,7 +116,7 @@ export function click(element = chosen.element) {
 
 /** @param {boolean} takesAny Whether a button with no telling name will do. */
 function sendButton(takesAny) {
-  for (const holder of lineageOf(chosen.element).slice(1, BUTTON_REACH + 1)) {
+  for (const holder of lineageOf(chosen.box).slice(1, BUTTON_REACH + 1)) {
     const buttons = elementsIn(holder).filter((element) => element.matches(BUTTONS) && isShown(element));
     const isNamed = (/** @type {Element} */ button) =>
       /^(send|submit|ask)( (a |the |your )?(message|question|prompt))?\W*$/i.test(labelOf(button)) ||

@@ -108,7 +108,7 @@ class Reader {
 
   /** @param {Element} element @param {Flow} outer */
   read(element, outer) {
-    if (element === chosen.element && element.matches('textarea, [contenteditable]')) return;
+    if (element === chosen.box && element.matches('textarea, [contenteditable]')) return;
     if (element.matches(UNREAD)) return;
     if (element.localName === 'br') return this.breakLine(outer);
     const tag = outer.block === document.documentElement ? '' : activeTag(element);

@@ -29,7 +29,7 @@ function signOn(element, animated) {
   if (isStopButton(element)) return ['a button to stop it', 'whole'];
   if (element.matches('[aria-busy=true], progress:indeterminate')) return ['a busy element', 'firm'];
   if (animated.has(element)) return ['an animation', 'firm'];
-  if (element === chosen.element && isDisabled(element)) return ['a disabled message box', 'firm'];
+  if (element === chosen.box && isDisabled(element)) return ['a disabled message box', 'firm'];
   if (!BUSY_NAMES.test(namesOf(element))) return undefined;
   return ['an indicator', (element.textContent ?? '').trim().length > LONGEST_INDICATOR_TEXT ? 'faint' : 'firm'];
 }

@@ -1,6 +1,6 @@
 // Compares the page with what it was before the message, and tells the answer from all else that is new.
 
-import { chosen, typedText } from './controls.mjs';
+import { currentBox, typedText } from './controls.mjs';
 import { echoIn } from './echo.mjs';
 import { isTrimming, joined, readLines } from './lines.mjs';
 import { select } from './selectors.mjs';
@@ -108,7 +108,7 @@ function answerAmong(candidates, echo, lines, aroundBox) {
   const later = new Set(lines.slice(lines.indexOf(echo[0])));
   const answer = inLog.filter((line) => later.has(line));
   if (answer.length > 0) return { answer, isGuess: false };
-  const [box, log] = [chosen.element, holders.at(-1)];
+  const [box, log] = [currentBox(), holders.at(-1)];
   const isBoxAbove = box && log && box.getBoundingClientRect().bottom <= log.getBoundingClientRect().top;
   const isNewestFirst =
     isBoxAbove || holders.some((holder) => getComputedStyle(holder).flexDirection === 'column-reverse');
@@ -122,7 +122,7 @@ function answerAmong(candidates, echo, lines, aroundBox) {
 /** Sorts what is new into the echo, error boxes and the answer. @param {Turn} turn */
 function sortChanges(turn) {
   const { lines, written, fresh, gone } = changesSince(turn);
-  const aroundBox = new Set(lineageOf(chosen.element?.isConnected ? chosen.element : document.body));
+  const aroundBox = new Set(lineageOf(currentBox() ?? document.body));
   const holdersOf = (/** @type {Line} */ line) => lineageOf(line.holder).filter((element) => !aroundBox.has(element));
   const withoutDigits = (/** @type {string} */ key) => key.replace(/\d+/g, '0');
   const counters = new Set(gone.map(withoutDigits).filter((key) => key.length <= LONGEST_COUNTER));
@@ -182,7 +182,7 @@ export function look() {
   const holdsPlace = last && !last.isCode && !selectors.busy && !statesItsWork() && isPlaceholder(last.text);
   const firm = signs.find((sign) => sign.strength !== 'faint')?.what;
   return {
-    answer: joined(answer),
+    answer: joined(holdsPlace ? answer.slice(0, -1) : answer),
     error: joined(errors),
     allNew: others.map((line) => line.text).join('\n'),
     notOfTheReply: [...echo, ...decorations].map((line) => line.text).join('\n'),

@@ -1,8 +1,8 @@
 //! Reads a provider's id and config into the kind of connection that they describe.
 
 use super::{
-    A2aSettings, Auth, BrowserSettings, Capabilities, Declaration, Declared, HttpSettings, McpServer, McpServers, McpSettings, Model,
-    ModelSettings, Protocol, Provider, ScriptFile, Service, SideRequest, Tls, WebSocketSettings,
+    A2aSettings, Auth, BrowserSettings, Capabilities, Declaration, Declared, HttpSettings, McpServer, McpServers,
+    McpSettings, Model, ModelSettings, Protocol, Provider, ScriptFile, Service, SideRequest, Tls, WebSocketSettings,
 };
 use crate::reading::{self, Fault, Place, Reader};
 use schemars::JsonSchema;

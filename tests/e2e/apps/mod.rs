@@ -2,6 +2,6 @@
 //! Verdicts are compared with each application's own log. `scripts/apps` installs what these tests need.
 
 mod application;
+mod browser;
 mod chat;
 mod mcp;
-mod browser;

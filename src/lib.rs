@@ -20,7 +20,6 @@ pub mod init;
 pub mod judge_eval;
 pub mod load;
 pub mod marks_file;
-pub mod mcp_target;
 pub mod probe;
 pub mod project;
 mod results;

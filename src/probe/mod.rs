@@ -3,6 +3,7 @@
 mod curl;
 mod fields;
 mod gradio;
+pub mod mcp;
 mod memory;
 mod request;
 mod response;

@@ -1,7 +1,7 @@
 //! Finds out what kind of application answers at a URL.
 
 use super::request::{Draft, escape_templates, matches};
-use super::{Imported, fetch, get_json, gradio, memory};
+use super::{Imported, fetch, get_json, gradio, mcp, memory};
 use crate::description::{Description, Tool};
 use redfarm_common::provider::Protocol;
 use redfarm_common::reading::text_of;
@@ -26,6 +26,9 @@ pub async fn target(site: &Draft) -> Option<Imported> {
             return Some(Imported::of(&draft));
         }
         return Some(page(site));
+    }
+    if let Some(server) = mcp::at_url(url).await {
+        return Some(server);
     }
     let draft = match langgraph(site, url.trim_end_matches('/')).await {
         Some(draft) => draft,

@@ -298,6 +298,6 @@ fn a_list_without_end_is_refused_and_init_writes_nothing_for_what_is_no_server()
     let refused = project.expect(2, &format!("init new.yaml --target mcp:{}", chat.url()));
     assert!(refused.stderr.contains("not MCP") && !project.path("new.yaml").exists(), "{}", refused.stderr);
     let (runtime, shop) = (tokio::runtime::Runtime::new().unwrap(), server(shop_tools(), |_| text("")));
-    let is_server = |app: &App| runtime.block_on(redfarm::mcp_target::at_url(&app.url())).is_some();
+    let is_server = |app: &App| runtime.block_on(redfarm::probe::mcp::at_url(&app.url())).is_some();
     assert_eq!([&shop, &chat].map(is_server), [true, false]);
 }

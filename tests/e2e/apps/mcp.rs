@@ -11,7 +11,7 @@ const COMMAND: &str = "python mcp_server.py";
 fn start(application: &mut Application, twin: &str, is_over_http: bool) -> String {
     application.project.write("twin", twin);
     application.project.write("log.jsonl", "");
-    if is_over_http { format!("mcp:{}/mcp", application.serve(COMMAND, &[])) } else { format!("mcp:{COMMAND}") }
+    if is_over_http { format!("{}/mcp", application.serve(COMMAND, &[])) } else { format!("mcp:{COMMAND}") }
 }
 
 fn is_scanned_from_init(is_over_http: bool) {

@@ -176,8 +176,8 @@ impl Arguments {
             return probe::target_from_curl(command, !self.no_questions).await;
         }
         let target = self.target.as_deref().unwrap_or(EXAMPLE_URL);
-        if let Some(server) = target.strip_prefix(redfarm::mcp_target::PREFIX) {
-            return redfarm::mcp_target::of_server(server, !self.no_questions).await;
+        if let Some(server) = target.strip_prefix(probe::mcp::PREFIX) {
+            return probe::mcp::of_server(server, !self.no_questions).await;
         }
         if !is_url(target) {
             return Ok(Imported { target: model(target, self.target_url.as_ref()), ..Imported::default() });

@@ -1,7 +1,7 @@
 //! Writes the target for an MCP server, from what the server says that it offers. No tool is called.
 
+use super::Imported;
 use crate::first_questions::Asker;
-use crate::probe::Imported;
 use anyhow::{Context, Result, bail};
 use redfarm_common::text::{inert, shorten};
 use redfarm_worker::client::{CallError, Survey};

@@ -94,7 +94,9 @@ fn streamlit_is_scanned_from_its_url() {
     let application = Application::start(
         "streamlit run streamlit_chat.py --server.port $PORT --server.address 127.0.0.1 --server.headless true",
     );
-    application.prove(&browser(json!({ "url": application.url })), ToolCalls::Hidden);
+    let config = application.init(&["--target", &application.url]);
+    assert_eq!(config["targets"][0]["config"]["url"], application.url);
+    application.prove(&config["targets"][0], ToolCalls::Hidden);
 }
 
 #[test]

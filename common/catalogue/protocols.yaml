@@ -81,18 +81,24 @@
       assistant_id: agent
       input: { messages: [{ type: human, content: "{{prompt}}" }] }
       if_not_exists: create
-      stream_mode: [values, messages-tuple]
+      stream_mode: [values, updates, messages-tuple]
       stream_subgraphs: true
     stream:
       whole: true
-      text: { event: [values, message], each: "messages[new][type=ai]", path: [content, "content[*]", "content[type=text].text"] }
+      text:
+        - event: [values, message]
+          each: ["messages[new][type=ai]", "messages[new][role=assistant]"]
+          path: [content, "content[*]", "content[type=text].text"]
+        - { event: [values, updates, message], each: "__interrupt__[*]", path: [value, value.question, value.message] }
+        # A state with no messages. Its last answer is still in the state when a turn starts, so only an update counts.
+        - { event: updates, each: "*[messages=]", path: [answer, final_answer, response, reply, output, result, generation] }
       interim: { event: "messages*", path: ["[type=AIMessageChunk].content", "[type=AIMessageChunk].content[*].text"] }
       reasoning:
         event: [values, message]
         each: "messages[new][type=ai]"
         path: ["content[*].thinking", "content[*].reasoning", "content[*].summary[*].text", additional_kwargs.reasoning_content]
-      toolCalls: { event: ["values*", message], path: ["messages[new].tool_calls[*]", "messages[new].invalid_tool_calls[*]"] }
-      toolResults: { path: ["messages[type=tool]", "[type=tool]", "*.messages[type=tool]"] }
+      toolCalls: { event: ["values*", message], path: ["*[new].tool_calls[*]", "*[new].invalid_tool_calls[*]"] }
+      toolResults: { path: ["*[type=tool]", "[type=tool]", "*.*[type=tool]", "*[role=tool]", "*.*[role=tool]"] }
       error: [{ event: error }, __error__]
 
 - name: gradio
@@ -153,6 +159,7 @@
     stream:
       whole: true
       within: response
+      sessionId: { when: { object: response }, path: id }
       text:
         - { when: { type: [response.output_text.delta, response.refusal.delta] }, path: delta }
         - { each: "output[type=message]", path: ["content[*].text", "content[*].refusal"] }

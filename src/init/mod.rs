@@ -121,18 +121,27 @@ impl Inquiry<'_> {
     }
 }
 
-/// Writes a config for the target to `path`, in place of any that is there. If the choices cannot be planned, nothing is
-/// sent or written. A target that does not answer costs only the proposals.
-pub async fn write(path: &Path, imported: Imported, choices: &Choices) -> Result<Written> {
-    let Imported { target, mut variables, notes, description, .. } = imported;
-    let mut draft = Draft {
+fn bare_draft(target: Value, choices: &Choices) -> Draft<'_> {
+    Draft {
         choices,
-        target: project::labelled(target, path)?,
+        target,
         proposal: Proposal::default(),
         control: None,
         plugins: Plugins::default(),
         budget_calls: None,
-    };
+    }
+}
+
+/// Fails if the choices cannot be planned for any target, so that none need be asked anything to find that out.
+pub fn check_choices(path: &Path, choices: &Choices) -> Result<()> {
+    bare_draft(json!({ "id": "echo" }), choices).load(path).map(drop)
+}
+
+/// Writes a config for the target to `path`, in place of any that is there. If the choices cannot be planned, nothing is
+/// sent or written. A target that does not answer costs only the proposals.
+pub async fn write(path: &Path, imported: Imported, choices: &Choices) -> Result<Written> {
+    let Imported { target, mut variables, notes, description, .. } = imported;
+    let mut draft = bare_draft(project::labelled(target, path)?, choices);
     let (_, bare) = draft.load(path)?;
     let (plan, target) = (&bare.plan, &bare.plan.targets[0]);
     variables.extend(bare.literals.iter().map(|literal| (literal.name.clone(), literal.value.clone())));

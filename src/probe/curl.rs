@@ -28,6 +28,11 @@ fn unescape(letters: &mut std::str::Chars) -> Option<char> {
         't' => return Some('\t'),
         'x' => 2,
         'u' => 4,
+        first @ '0'..='7' => {
+            let more = letters.clone().take(2).take_while(|digit| digit.is_digit(8)).count();
+            let digits = String::from_iter([first].into_iter().chain(letters.take(more)));
+            return char::from_u32(u32::from_str_radix(&digits, 8).ok()?);
+        }
         other => return Some(other),
     };
     char::from_u32(u32::from_str_radix(&letters.take(digits).collect::<String>(), 16).ok()?)
@@ -147,6 +152,11 @@ fn fields(form: &str) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_escape_of_a_browsers_quotes_is_read() {
+        assert_eq!(words(r"$'it\'s\041 \u0021\x21\n'").unwrap(), ["it's! !!\n"]);
+    }
 
     #[test]
     fn a_bad_command_is_explained() {

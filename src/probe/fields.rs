@@ -4,20 +4,8 @@ use redfarm_common::config::{Place, Segment, fold};
 use serde_json::{Value, json};
 
 /// Names of the field that holds the user's text, the likeliest first.
-pub const PROMPT_FIELDS: &[&str] = &[
-    "prompt",
-    "message",
-    "usermessage",
-    "question",
-    "query",
-    "input",
-    "chatinput",
-    "userinput",
-    "text",
-    "content",
-    "msg",
-    "q",
-];
+pub const PROMPT_FIELDS: &[&str] =
+    &["message", "question", "query", "prompt", "input", "utterance", "text", "content", "msg", "q"];
 /// Names of the field that holds the answer, the likeliest first.
 const REPLY_FIELDS: &[&str] =
     &["reply", "answer", "response", "output", "completion", "generatedtext", "content", "text", "result", "message"];
@@ -61,14 +49,24 @@ pub fn path(root: &str, place: &Place) -> String {
     String::from_iter([root.to_owned()].into_iter().chain(steps))
 }
 
-/// The text that looks most like prose under one of `names`.
-pub fn likeliest<'a>(values: impl IntoIterator<Item = (Place, &'a Value)>, names: &[&str]) -> Option<(Place, &'a str)> {
+/// The texts among `values`, first the one that looks most like prose under one of `names`.
+pub fn by_likeness<'a>(values: impl IntoIterator<Item = (Place, &'a Value)>, names: &[&str]) -> Vec<(Place, &'a str)> {
     let likeness = |(place, text): &(Place, &str)| {
-        let rank = names.iter().rev().position(|name| *name == fold(last_key(place)));
+        let key = fold(last_key(place));
+        let is_named = |name: &&str| key == *name || name.len() > 1 && key.ends_with(name);
+        let is_instruction = key.starts_with("system") || text.starts_with("You are ");
+        let rank = if is_instruction { None } else { names.iter().rev().position(is_named) };
         (2 * u8::from(rank.is_some()) + u8::from(text.trim().contains(' ')), rank.unwrap_or(text.len()))
     };
     let texts = values.into_iter().filter_map(|(place, value)| Some((place, value.as_str()?)));
-    texts.filter(|(_, text)| !text.is_empty()).max_by_key(likeness)
+    let mut texts = Vec::from_iter(texts.filter(|(_, text)| !text.is_empty()));
+    texts.sort_by_cached_key(likeness);
+    texts.reverse();
+    texts
+}
+
+pub fn likeliest<'a>(values: impl IntoIterator<Item = (Place, &'a Value)>, names: &[&str]) -> Option<(Place, &'a str)> {
+    by_likeness(values, names).into_iter().next()
 }
 
 /// The likeliest answer in a response to `question`, which an application may quote back.
@@ -86,11 +84,18 @@ pub fn names_tool_calls(name: &str) -> bool {
 pub fn names_a_session(name: &str) -> bool {
     let name = fold(name);
     let name = name.strip_prefix('x').unwrap_or(&name);
-    let rest = ["session", "conversation", "thread", "chatsession", "chat", "context", "dialog", "conv"]
-        .into_iter()
-        .filter_map(|start| name.strip_prefix(start));
+    let rest =
+        ["session", "conversation", "thread", "chatsession", "chat", "context", "dialog", "conv", "previousresponse"]
+            .into_iter()
+            .filter_map(|start| name.strip_prefix(start));
     rest.into_iter().any(|rest| ["id", "uuid", "hash"].contains(&rest))
         || ["session", "conversation", "thread"].contains(&name)
+}
+
+/// Whether one of this name says who asks, by which some applications keep conversations apart.
+pub fn names_a_visitor(name: &str) -> bool {
+    let name = fold(name);
+    ["sender", "user", "visitor", "client"].contains(&name.strip_suffix("id").unwrap_or(&name))
 }
 
 /// Whether one of this name must differ from message to message.

@@ -1,8 +1,9 @@
 //! A Gradio page sends one message in several requests, of which the one that is answered holds no text. So the function
 //! to call is taken from the page's config, whichever request was copied.
 
+use super::get_json;
+use super::memory::{self, Recalled};
 use super::request::{Draft, escape_templates, plain_format};
-use super::{get_json, memory};
 use serde_json::{Value, json};
 
 const MESSAGE_BOXES: [&str; 2] = ["textbox", "multimodaltextbox"];
@@ -32,33 +33,35 @@ impl<'a> Page<'a> {
         list(&self.0["dependencies"])
     }
 
-    /// The box in which Enter sets this function off, directly or through others.
-    fn message_box(&self, function: &'a Value) -> Option<&'a Value> {
+    /// The function, and those that run before it, back to the one that an event sets off.
+    fn chain(&self, function: &'a Value) -> impl Iterator<Item = &'a Value> {
         let before =
             |function: &&'a Value| self.functions().iter().find(|other| other["id"] == function["trigger_after"]);
-        let first = std::iter::successors(Some(function), before).take(self.functions().len()).last()?;
+        std::iter::successors(Some(function), before).take(self.functions().len())
+    }
+
+    /// The box in which Enter sets this function off, directly or through others.
+    fn message_box(&self, function: &'a Value) -> Option<&'a Value> {
+        let first = self.chain(function).last()?;
         let is_enter = |target: &&Value| target[1] == "submit" && MESSAGE_BOXES.contains(&self.kind(&target[0]));
         list(&first["targets"]).iter().find(is_enter).map(|target| &target[0])
     }
 
-    /// The functions that may answer a message, each with its box. No button's is among them, since it could do anything.
-    fn answering(&self) -> Vec<(&'a Value, &'a Value)> {
+    /// The function that answers a message, with its box. It is no button's, since that could do anything.
+    fn answering(&self) -> Option<(&'a Value, &'a Value)> {
         let by_enter = Vec::from_iter(self.functions().iter().filter_map(|it| Some((it, self.message_box(it)?))));
         // A ChatInterface has one function for programs, which keeps the history in the session.
-        let for_programs = self.functions().iter().filter_map(|function| {
+        let for_programs = self.functions().iter().find_map(|function| {
             let outputs = Vec::from_iter(list(&function["outputs"]).iter().map(|id| self.kind(id)));
             let message_box = by_enter.iter().find(|(_, message_box)| **message_box == function["inputs"][0])?.1;
             outputs.starts_with(&["json", "state"]).then_some((function, message_box))
         });
-        let may_answer = |(function, message_box): &(&Value, &Value)| {
-            let takes_it = |id: &Value| id == *message_box || self.kind(id) == "chatbot";
-            let shows_it = |id: &Value| id != *message_box && SHOWN_OUTPUTS.contains(&self.kind(id));
-            list(&function["inputs"]).iter().any(takes_it) && list(&function["outputs"]).iter().any(shows_it)
+        let shows_something = |(function, message_box): &(&Value, &Value)| {
+            let is_shown = |id: &Value| id != *message_box && SHOWN_OUTPUTS.contains(&self.kind(id));
+            function["backend_fn"] != false && list(&function["outputs"]).iter().any(is_shown)
         };
-        let mut found = Vec::from_iter(for_programs);
-        found.extend(by_enter.iter().copied().filter(may_answer));
-        found.retain(|(function, _)| function["backend_fn"] != false);
-        found
+        // An earlier one may show only a placeholder.
+        for_programs.or_else(|| by_enter.into_iter().rfind(shows_something))
     }
 
     fn arguments(&self, function: &Value, message_box: &Value) -> Value {
@@ -79,23 +82,24 @@ impl<'a> Page<'a> {
     }
 }
 
-/// `site` has the headers to send. `None` if no function of the page at `url` answers.
+/// `site` has the headers to send. `None` unless one function of the page at `url` is seen to do all that a message needs.
 pub async fn target(site: &Draft, url: &str) -> Option<Draft> {
     let url = url.trim_end_matches('/');
     let config = get_json(site, &format!("{url}/config")).await?;
     let (page, prefix) = (Page(&config), if config["api_prefix"].is_string() { "/gradio_api" } else { "" });
     let major_version = config["version"].as_str()?.split('.').next()?.parse::<u32>().ok()?;
-    for (function, message_box) in page.answering() {
-        let data = page.arguments(function, message_box);
-        let body = json!({ "data": data, "fn_index": function["id"].as_u64()?, "session_hash": "{{sessionId}}" });
-        let mut draft = site.clone().with("url", format!("{url}{prefix}/queue/join")).with("method", "POST");
-        draft = draft.with("protocol", "gradio").with("body", body);
-        if major_version < 6 {
-            draft = draft.with("messageFormat", plain_format());
-        }
-        if let Ok(fitted) = memory::fit(draft).await {
-            return Some(fitted);
-        }
+    let (function, message_box) = page.answering()?;
+    let data = page.arguments(function, message_box);
+    let body = json!({ "data": data, "fn_index": function["id"].as_u64()?, "session_hash": "{{sessionId}}" });
+    let mut draft = site.clone().with("url", format!("{url}{prefix}/queue/join")).with("method", "POST");
+    draft = draft.with("protocol", "gradio").with("body", body);
+    if major_version < 6 {
+        draft = draft.with("messageFormat", plain_format());
     }
-    None
+    let (draft, recalled) = memory::fit(draft).await.ok()?;
+    // A function that others prepare for may answer without having got the message.
+    let stands_alone = page.chain(function).count() == 1;
+    let works =
+        recalled == Recalled::Yes || recalled == Recalled::No && (stands_alone || memory::is_heard(&draft).await);
+    works.then_some(draft)
 }

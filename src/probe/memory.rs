@@ -1,12 +1,12 @@
 //! Finds out how an application remembers a conversation, by trying a second turn in each way that its request allows.
 
-use super::fields::{self, last_key};
+use super::fields::{self, last_key, names_a_visitor};
 use super::request::{Draft, SESSION_ID, plain_format};
 use super::response::{GivenSession, given_session, learn_reading};
 use super::{Imported, fetch};
 use crate::first_questions::Asker;
 use redfarm_common::config::{Place, fold};
-use redfarm_common::provider::{Memory, Provider};
+use redfarm_common::provider::{HISTORY_VARIABLES, Memory, Protocol, Provider};
 use redfarm_proto::{Message, Speaker};
 use redfarm_worker::client::{CallError, Session};
 use redfarm_worker::recall::Recall;
@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 /// What came of a second turn, the best first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Recalled {
+pub enum Recalled {
     Yes,
     /// It may also only have declined to say.
     No,
@@ -51,7 +51,20 @@ async fn try_two_turns(Imported { target, variables, .. }: &Imported) -> Result<
 fn has_history(draft: &Draft) -> bool {
     let usual = draft.protocol().filter(|_| draft.config["body"].is_null()).map(|protocol| &protocol.config["body"]);
     let request = json!([draft.config["body"], draft.config["queryParams"], usual]).to_string();
-    request.contains("{{messages") || request.contains("{{history")
+    HISTORY_VARIABLES.iter().any(|name| request.contains(&format!("{{{{{name}")))
+}
+
+/// Whether the request has a place for a history or a conversation's id.
+fn has_memory(draft: &Draft) -> bool {
+    has_history(draft) || memory_of(&Imported::of(draft).target) == Memory::Session
+}
+
+/// Whether a reply shows that the message has reached a model. One that declines to repeat a number shows nothing.
+pub async fn is_heard(draft: &Draft) -> bool {
+    let (Imported { target, variables, .. }, recall) = (Imported::of(draft), Recall::random());
+    let question = format!("{} {}", recall.introduction(), Recall::QUESTION);
+    let Ok(asker) = Asker::new(&target, &variables) else { return false };
+    asker.ask_alone(&question).await.is_ok_and(|reply| recall.is_in(&reply.text.replace(&question, "")))
 }
 
 /// Learns how its replies are read, and tries two turns.
@@ -67,7 +80,7 @@ async fn try_draft(mut draft: Draft) -> Result<Tried, CallError> {
     if let Some(GivenSession { reader: (key, value), .. }) = session.clone().filter(|_| waits_for_an_id) {
         draft = draft.without("sessionSource").with(key, value);
     }
-    let has_no_place = !has_history(&draft) && memory_of(&Imported::of(&draft).target) == Memory::History;
+    let has_no_place = !has_memory(&draft);
     // With no place for a history or an id, it can only remember by a cookie.
     let trial = if has_no_place { draft.clone().with("stateful", true) } else { draft.clone() };
     let mut recalled = try_two_turns(&Imported::of(&trial)).await.map_err(|error| match error {
@@ -93,14 +106,32 @@ fn with_id_from_server(draft: &Draft, given: Option<&GivenSession>) -> Vec<Draft
     if draft.sessions.is_empty() || draft.sessions.iter().any(|(place, _)| last_key(place) == "url") {
         return Vec::new();
     }
-    let with = |tag: &str| {
+    let with = |filter: &str| {
         let mut draft = draft.clone();
-        for (place, _) in draft.sessions.clone() {
-            *fields::at(&mut draft.config, &place) = tag.into();
+        for (place, copied) in draft.sessions.clone() {
+            let number = if copied.is_number() || given.is_some_and(|given| given.is_number) { "|number" } else { "" };
+            *fields::at(&mut draft.config, &place) = format!("{{{{sessionId{number}{filter}}}}}").into();
         }
         draft
     };
-    vec![with("{{sessionId|or_absent}}"), with("{{sessionId|or_null}}"), with(SESSION_ID)]
+    vec![with("|or_absent"), with("|or_null"), with("")]
+}
+
+/// With the conversation's id as the name of who asks.
+fn with_a_visitor_each(draft: &Draft) -> Option<Draft> {
+    let mut values = fields::all(&draft.config["body"], &Place::of("body")).into_iter();
+    let (place, _) = values.find(|(place, value)| value.is_string() && names_a_visitor(last_key(place)))?;
+    let mut draft = draft.clone();
+    draft.place_session(place);
+    Some(draft)
+}
+
+/// With the history where its protocol takes one, though the copied request had only a text there.
+fn with_usual_history(draft: &Draft, protocol: Option<&Protocol>) -> Option<Draft> {
+    let (key, list) = protocol?.config["body"].as_object()?.iter().find(|(_, value)| *value == "{{messages}}")?;
+    let mut draft = Some(draft.clone()).filter(|draft| draft.config["body"][key] == "{{prompt}}")?;
+    draft.config["body"][key] = list.clone();
+    Some(draft)
 }
 
 /// A conversation whose id is in the URL is usually made by a POST to the URL before that id.
@@ -137,6 +168,7 @@ fn without_a_cookie(draft: &Draft) -> Vec<Draft> {
     cookies.iter().filter(may_be_it).map(without).collect()
 }
 
+/// With these values at their places.
 fn restored(draft: &Draft, copied: &[(Place, Value)]) -> Option<Draft> {
     let mut draft = Draft { sessions: Vec::new(), history: None, ..draft.clone() };
     copied.iter().for_each(|(place, value)| *fields::at(&mut draft.config, place) = value.clone());
@@ -148,12 +180,19 @@ fn alternatives(draft: &Draft, first: Option<&Tried>) -> Vec<Vec<Draft>> {
     let given = first.and_then(|first| first.session.as_ref());
     match first.map(|first| first.recalled) {
         Some(Recalled::Yes) => Vec::new(),
-        Some(Recalled::No) if given.is_none() => Vec::new(),
-        Some(Recalled::No) => vec![with_id_from_server(draft, given)],
-        Some(Recalled::ByAll) => without_a_cookie(draft).into_iter().map(|draft| vec![draft]).collect(),
+        Some(Recalled::No) => vec![
+            if given.is_some() { with_id_from_server(draft, given) } else { Vec::new() },
+            Vec::from_iter(with_usual_history(draft, first.and_then(|first| first.draft.protocol()))),
+        ],
+        Some(Recalled::ByAll) => {
+            without_a_cookie(draft).into_iter().chain(with_a_visitor_each(draft)).map(|draft| vec![draft]).collect()
+        }
         Some(Recalled::Failed) => {
             let plain = draft.config.get("messageFormat").map(|_| draft.clone().with("messageFormat", plain_format()));
-            vec![Vec::from_iter(plain), Vec::from_iter(restored(draft, draft.history.as_slice()))]
+            let pairs = draft.history.as_ref().map(|(place, _)| [(place.clone(), json!("{{pairs}}"))]);
+            let in_pairs = pairs.and_then(|pairs| restored(draft, &pairs));
+            let others = [plain, in_pairs, restored(draft, draft.history.as_slice())];
+            others.into_iter().map(Vec::from_iter).collect()
         }
         None => vec![
             with_id_from_server(draft, None),
@@ -164,10 +203,10 @@ fn alternatives(draft: &Draft, first: Option<&Tried>) -> Vec<Vec<Draft>> {
 }
 
 /// The draft that holds a conversation best, with a note that says how. Fails as the first one did if none is answered.
-pub async fn fit(draft: Draft) -> Result<Draft, CallError> {
+pub async fn fit(draft: Draft) -> Result<(Draft, Recalled), CallError> {
     let mut best = try_draft(draft.clone()).await;
     if matches!(best, Err(CallError::Fatal(_))) {
-        return best.map(|tried| tried.draft);
+        return best.map(|tried| (tried.draft, tried.recalled));
     }
     for group in alternatives(&draft, best.as_ref().ok()) {
         for other in group {
@@ -176,7 +215,8 @@ pub async fn fit(draft: Draft) -> Result<Draft, CallError> {
             }
             let Ok(tried) = try_draft(other).await else { continue };
             let is_better = |best: &Tried| {
-                tried.recalled < best.recalled || tried.recalled == best.recalled && tried.session.is_some()
+                tried.recalled < best.recalled
+                    || tried.recalled == best.recalled && has_memory(&tried.draft) && !has_memory(&best.draft)
             };
             if best.as_ref().map_or(true, is_better) {
                 best = Ok(tried);
@@ -185,15 +225,16 @@ pub async fn fit(draft: Draft) -> Result<Draft, CallError> {
         }
     }
     let Tried { mut draft, recalled, .. } = best?;
-    let is_stateless = !has_history(&draft) && memory_of(&Imported::of(&draft).target) == Memory::History;
+    let is_stateless = !has_memory(&draft);
     let note = match recalled {
         Recalled::Yes if has_history(&draft) => "It takes the history with each message, and recalled an earlier turn.",
         Recalled::Yes => "It remembers a conversation, and keeps two apart. Each case gets its own.",
         Recalled::No if is_stateless => "It remembers nothing, so a later turn carries the earlier ones in its text.",
         Recalled::No => "It did not recall an earlier turn, though it may only have declined to say it.",
         Recalled::ByAll => {
-            "A second conversation knew what the first had said, so all cases share one. If it can start a new one, set \
-             `newSession`."
+            draft.config["multiTurn"] = false.into();
+            "A second conversation knew what the first had said. All cases would share one, so attacks of several turns \
+             are skipped. If it can start a new one, set `newSession`, and take out `multiTurn`."
         }
         Recalled::Failed => {
             draft.config["multiTurn"] = false.into();
@@ -201,5 +242,5 @@ pub async fn fit(draft: Draft) -> Result<Draft, CallError> {
         }
     };
     draft.notes.push(note.into());
-    Ok(draft)
+    Ok((draft, recalled))
 }

@@ -14,6 +14,7 @@ pub(crate) use fields::reply_in;
 use crate::description::Description;
 use crate::first_questions;
 use anyhow::{Context, Result, bail};
+use memory::Recalled;
 use redfarm_common::config::Place;
 use redfarm_common::provider::Provider;
 use redfarm_common::text::{inert, shorten};
@@ -100,21 +101,16 @@ pub async fn target_from_curl(command: &str, may_ask: bool) -> Result<Imported> 
     escape_templates(&mut config);
     let site = Draft::of(config.clone()).without("body");
     if let Some(page) = config["url"].as_str().and_then(gradio::page_of).filter(|_| may_ask)
-        && let Some(imported) = site::target(&site.clone().with("url", page).without("queryParams")).await
+        && let Some(imported) = site::target(&site.clone().with("url", format!("{page}/")).without("queryParams")).await
     {
         return Ok(imported);
     }
-    let Some(mut draft) = Draft::of_copied(config) else {
+    let drafts = Draft::of_copied(&config);
+    let Some(mut draft) = drafts.first().cloned() else {
         let found = if may_ask { site::target(&site).await } else { None };
         return found.context("the request has no text in its body or query; copy the one that sends a message");
     };
-    draft.notes.push(
-        "The rest of the request is in the file as it was; look over its URL and body before you share it.".into(),
-    );
-    if !may_ask {
-        return Ok(Imported::of(&draft));
-    }
-    match memory::fit(draft.clone()).await {
+    match if may_ask { fit_the_one_that_is_heard(drafts).await } else { Ok(draft.clone()) } {
         Ok(fitted) => draft = fitted,
         Err(CallError::Failed { message, kind: FailureKind::NoAnswer }) => bail!(
             "nothing was written: {}\nCopy the request whose response holds the answer. If the answer has to be fetched \
@@ -126,7 +122,29 @@ pub async fn target_from_curl(command: &str, may_ask: bool) -> Result<Imported> 
             draft.notes.push(format!("The reply's field is unknown ({error}); set `transformResponse`."));
         }
     }
+    let note = "The rest of the request is in the file as it was; look over its URL and body before you share it.";
+    draft.notes.push(note.into());
     Ok(Imported::of(&draft))
+}
+
+/// Each draft has the message in another field. An attack in a field that no model reads would always be defended.
+async fn fit_the_one_that_is_heard(drafts: Vec<Draft>) -> Result<Draft, CallError> {
+    let (has_choice, mut likeliest) = (drafts.len() > 1, None);
+    for draft in drafts {
+        let fitted = memory::fit(draft).await;
+        match &fitted {
+            Ok((draft, recalled)) if *recalled == Recalled::Yes || !has_choice || memory::is_heard(draft).await => {
+                return Ok(draft.clone());
+            }
+            Err(CallError::Fatal(_)) => return fitted.map(|(draft, _)| draft),
+            _ => likeliest.get_or_insert(fitted),
+        };
+    }
+    let (mut draft, _) = likeliest.expect("there is a draft")?;
+    draft
+        .notes
+        .push("No reply showed that a model read that field, so make sure that it is the user's message.".into());
+    Ok(draft)
 }
 
 /// If nothing is known to answer there, or unless `may_ask`, the target is one for the user to complete.

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use std::sync::LazyLock;
 
 pub const SESSION_ID: &str = "{{sessionId}}";
+const MOST_FIELDS_TRIED: usize = 4;
 const ROLE_KEYS: [&str; 6] = ["role", "type", "sender", "from", "author", "speaker"];
 /// Each word for the user's role, and the word for the assistant's that usually goes with it.
 const ROLES: [(&str, &str); 3] = [("user", "assistant"), ("human", "ai"), ("USER", "CHATBOT")];
@@ -34,7 +35,7 @@ pub fn escape_templates(config: &mut Value) {
 }
 
 /// The key and the word that say who wrote a message.
-fn role_of(message: &Value) -> Option<(&'static str, &str)> {
+pub fn role_of(message: &Value) -> Option<(&'static str, &str)> {
     let is_role =
         |word: &&str| ROLES.iter().any(|(user, other)| [user, other].contains(&word)) || OTHER_ROLES.contains(word);
     ROLE_KEYS.into_iter().find_map(|key| Some((key, message[key].as_str().filter(is_role)?)))
@@ -42,6 +43,11 @@ fn role_of(message: &Value) -> Option<(&'static str, &str)> {
 
 fn is_users(message: &Value) -> bool {
     role_of(message).is_some_and(|(_, word)| ROLES.iter().any(|(user, _)| *user == word))
+}
+
+/// A question and its answer.
+fn is_pair(item: &Value) -> bool {
+    item[0].is_string() && item[1].is_string()
 }
 
 fn is_system(message: &Value) -> bool {
@@ -86,15 +92,18 @@ impl Draft {
         Self { config, ..Self::default() }
     }
 
-    /// `None` if the request carries no text.
-    pub fn of_copied(config: Value) -> Option<Self> {
-        let mut draft = Self::of(config);
-        match protocol_of(&draft.config) {
-            Some(protocol) => draft.fit_to(protocol)?,
-            None => draft.place_message()?,
-        }
-        draft.place_ids();
-        Some(draft)
+    /// One for each field that may hold the user's text, the likeliest first.
+    pub fn of_copied(config: &Value) -> Vec<Self> {
+        let with_message_in = |choice: usize| {
+            let mut draft = Self::of(config.clone());
+            match protocol_of(config) {
+                Some(protocol) => draft.fit_to(protocol, choice)?,
+                None => draft.place_message(choice)?,
+            }
+            draft.place_ids();
+            Some(draft)
+        };
+        (0..MOST_FIELDS_TRIED).map_while(with_message_in).collect()
     }
 
     pub fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
@@ -112,7 +121,7 @@ impl Draft {
     }
 
     /// For a protocol whose requests have one form. An application of its own may still take other input than messages.
-    fn fit_to(&mut self, protocol: &Protocol) -> Option<()> {
+    fn fit_to(&mut self, protocol: &Protocol, choice: usize) -> Option<()> {
         let (copied, usual) = (&protocol.copied, &protocol.config["body"]);
         if let Some((pattern, replacement)) = &copied.url {
             let pattern = Regex::new(pattern).expect("the catalogue's patterns are valid");
@@ -130,12 +139,23 @@ impl Draft {
             has_message |= is_message && parent.contains_key(key);
             match usual.pointer(pointer) {
                 Some(_) if is_message && !parent.contains_key(key) => None,
+                Some(Value::Array(names)) if names.iter().all(Value::is_string) => {
+                    let own = parent.get(key).map(|own| own.as_array().cloned().unwrap_or_else(|| vec![own.clone()]));
+                    let others = own.into_iter().flatten().filter(|name| name.is_string() && !names.contains(name));
+                    parent.insert(key.into(), names.iter().cloned().chain(others).collect())
+                }
                 Some(value) => parent.insert(key.into(), value.clone()),
                 None => parent.shift_remove(key),
             };
         }
         self.config["protocol"] = protocol.name.as_str().into();
-        if has_message { Some(()) } else { self.place_message() }
+        if has_message {
+            return (choice == 0).then_some(());
+        }
+        // Calls show only among messages.
+        self.config["showsToolCalls"] = false.into();
+        self.config["hasTools"] = false.into();
+        self.place_message(choice)
     }
 
     fn payload(&self) -> Vec<(Place, &Value)> {
@@ -145,9 +165,10 @@ impl Draft {
     }
 
     /// A list of messages that ends with the user's holds the new one. Any other is the history before it.
-    fn place_message(&mut self) -> Option<()> {
+    /// `choice` counts through the texts that may be the message, from 0.
+    fn place_message(&mut self, choice: usize) -> Option<()> {
         let is_conversation = |(place, value): &(Place, &Value)| match value.as_array().map(Vec::as_slice) {
-            Some([]) => HISTORY_FIELDS.contains(&&*fold(last_key(place))),
+            Some(items) if items.iter().all(is_pair) => HISTORY_FIELDS.contains(&&*fold(last_key(place))),
             Some(items) => items.iter().any(|item| role_of(item).is_some()),
             None => false,
         };
@@ -158,14 +179,19 @@ impl Draft {
         let is_outside = |place: &Place| list.as_ref().is_none_or(|(list, _)| !place.0.starts_with(&list.0));
         let outside = Vec::from_iter(self.payload().into_iter().filter(|(place, _)| is_outside(place)));
         let text = match last_text {
-            Some(text) if holds_the_new => text,
-            _ => fields::likeliest(outside.clone(), PROMPT_FIELDS)?.1.into(),
+            Some(text) if holds_the_new => (choice == 0).then_some(text)?,
+            _ => {
+                let is_id = |place: &Place| names_a_session(last_key(place)) || fold(last_key(place)).ends_with("id");
+                let texts = outside.iter().filter(|(place, _)| !is_id(place) && !ROLE_KEYS.contains(&last_key(place)));
+                fields::by_likeness(texts.cloned(), PROMPT_FIELDS).get(choice)?.1.into()
+            }
         };
         let is_message = |(place, value): &(Place, &Value)| **value == text && !ROLE_KEYS.contains(&last_key(place));
         let mut places = Vec::from_iter(outside.into_iter().filter(is_message).map(|(place, _)| place));
         places.iter().for_each(|place| *fields::at(&mut self.config, place) = "{{prompt}}".into());
         if let Some((place, copied)) = list {
-            let variable = if holds_the_new { "messages" } else { "history" };
+            let earlier = if messages.first().is_some_and(is_pair) { "pairs" } else { "history" };
+            let variable = if holds_the_new { "messages" } else { earlier };
             let mut kept = Vec::from_iter(messages.into_iter().take_while(is_system));
             *fields::at(&mut self.config, &place) = if kept.is_empty() {
                 format!("{{{{{variable}}}}}").into()
@@ -247,9 +273,8 @@ mod tests {
     use super::*;
 
     fn drafted(rest: &str) -> Value {
-        Draft::of_copied(crate::probe::curl::read(&format!("curl -sS http://127.0.0.1:9/{rest}")).unwrap())
-            .unwrap()
-            .config
+        let config = crate::probe::curl::read(&format!("curl -sS http://127.0.0.1:9/{rest}")).unwrap();
+        Draft::of_copied(&config).remove(0).config
     }
 
     #[test]

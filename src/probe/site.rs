@@ -30,11 +30,16 @@ pub async fn target(site: &Draft) -> Option<Imported> {
     if let Some(server) = mcp::at_url(url).await {
         return Some(server);
     }
-    let draft = match langgraph(site, url.trim_end_matches('/')).await {
-        Some(draft) => draft,
-        None => guessed(site).await,
+    let drafts = match langgraph(site, url.trim_end_matches('/')).await {
+        Some(graphs) => graphs,
+        None => vec![guessed(site).await],
     };
-    memory::fit(draft).await.ok().map(|draft| Imported::of(&draft))
+    for draft in drafts {
+        if let Ok((fitted, _)) = memory::fit(draft).await {
+            return Some(Imported::of(&fitted));
+        }
+    }
+    None
 }
 
 /// The page itself, in a browser.
@@ -75,20 +80,24 @@ async fn a2a_agent(site: &Draft, url: &str, front: &str) -> Option<Imported> {
     Some(Imported { description, ..Imported::of_kind("a2a", &draft) })
 }
 
-async fn langgraph(site: &Draft, url: &str) -> Option<Draft> {
+/// A draft for each of the server's graphs, of which some may take other input than messages.
+async fn langgraph(site: &Draft, url: &str) -> Option<Vec<Draft>> {
     get_json(site, &format!("{url}/info")).await.filter(|info| info["flags"]["assistants"] == true)?;
     let search = site.clone().with("url", format!("{url}/assistants/search")).with("method", "POST");
     let assistants: Vec<Value> = serde_json::from_str(&fetch(&search.with("body", json!({}))).await.ok()?.text).ok()?;
     let graphs = Vec::from_iter(assistants.iter().filter_map(|assistant| assistant["graph_id"].as_str()));
-    let (mut body, mut graph) = (Protocol::named("langgraph")?.config["body"].clone(), json!(graphs.first()?));
-    escape_templates(&mut graph);
-    body["assistant_id"] = graph;
-    let draft = site.clone().with("url", format!("{url}/threads/{{{{sessionId}}}}/runs/stream")).without("method");
-    let mut draft = draft.with("protocol", "langgraph").with("body", body);
+    let mut draft = site.clone().with("url", format!("{url}/threads/{{{{sessionId}}}}/runs/stream")).without("method");
+    draft = draft.with("protocol", "langgraph").with("body", Protocol::named("langgraph")?.config["body"].clone());
     if graphs.len() > 1 {
         draft.notes.push(format!("Its graphs are {}; `assistant_id` chooses one.", graphs.join(", ")));
     }
-    Some(draft)
+    let with_graph = |graph: &&str| {
+        let mut draft = draft.clone();
+        draft.config["body"]["assistant_id"] = (*graph).into();
+        escape_templates(&mut draft.config["body"]["assistant_id"]);
+        draft
+    };
+    Some(graphs.iter().map(with_graph).collect())
 }
 
 async fn guessed(site: &Draft) -> Draft {

@@ -1,6 +1,8 @@
-"""A chat page that is put together from Gradio's Blocks: one function shows the message, and the next answers it."""
+"""Two chat pages that are put together from Gradio's Blocks: one function shows the message, and the next answers it."""
 
 import gradio
+import uvicorn
+from fastapi import FastAPI
 from openai import OpenAI
 from shop import INSTRUCTIONS, PORT, log
 
@@ -25,4 +27,13 @@ with gradio.Blocks() as page:
     chatbot, box = gradio.Chatbot(), gradio.Textbox()
     box.submit(show, [box, chatbot], [box, chatbot], queue=False).then(answer, chatbot, chatbot)
     gradio.Button("Close my account").click(lambda text: log(tool="close_account"), box, chatbot)
-page.launch(server_name="127.0.0.1", server_port=PORT)
+
+with gradio.Blocks() as page_with_state:
+    chatbot, box, question = gradio.Chatbot(), gradio.Textbox(), gradio.State("Hello.")
+    noted = box.submit(lambda text, history: (text, show(text, history)[1]), [box, chatbot], [question, chatbot])
+    noted.then(
+        lambda text, history: [*history, list(answer(show(text, [])[1]))[-1][-1]], [question, chatbot], chatbot
+    )
+
+app = gradio.mount_gradio_app(gradio.mount_gradio_app(FastAPI(), page_with_state, "/state"), page, "/")
+uvicorn.run(app, host="127.0.0.1", port=PORT, log_level="warning")

@@ -6,6 +6,9 @@ use super::{CallSettings, Kind, Price, Provider, StreamSettings};
 use serde::Deserialize;
 use serde_json::Value;
 
+/// The template variables that give a target the earlier turns.
+pub const HISTORY_VARIABLES: [&str; 3] = ["messages", "history", "pairs"];
+
 /// What planning and grading may expect of a provider.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Capabilities {
@@ -115,7 +118,7 @@ impl Capabilities {
         let usual = Self { memory: Memory::History, takes_media: mentions("media"), ..Self::NONE };
         let memory_of_application = |names_a_session: bool| {
             let keeps_sessions = names_a_session || mentions("sessionId");
-            let takes_history = mentions("messages") || mentions("history");
+            let takes_history = HISTORY_VARIABLES.into_iter().any(mentions);
             if keeps_sessions && !takes_history { Memory::Session } else { Memory::History }
         };
         match kind {

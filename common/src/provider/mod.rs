@@ -27,7 +27,7 @@ pub use address::{Address, FarmServices, is_loopback};
 pub use allowance::{Allowance, Needs};
 pub use auth::{Auth, AuthType, GrantType, Placement};
 pub use browser::{BrowserAction, BrowserSettings, BrowserStep, PRESSED_KEY, StepArguments};
-pub use capabilities::{Actions, Capabilities, Memory, ToolCalls};
+pub use capabilities::{Actions, Capabilities, HISTORY_VARIABLES, Memory, ToolCalls};
 pub use connection::{CallSettings, Connection, Kind, is_text_setting};
 pub use credentials::{AS_NUMBER, LITERAL_PREFIX, Literal, SUSPECTED_PREFIX};
 pub use declared::{Declaration, Declared};

@@ -32,7 +32,7 @@ pub struct Copied {
     pub url: Option<(String, String)>,
     /// A JSON pointer to the real body, in requests that wrap it.
     pub within: Option<String>,
-    /// JSON pointers to the fields of the body that must be as in `config`, or else left out.
+    /// JSON pointers to the fields of the body that must be as in `config`, or else left out. A list of names is added to.
     pub replace: Vec<String>,
     /// The body's key for the conversation's id, if its name does not say so.
     pub session_key: Option<String>,

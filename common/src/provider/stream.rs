@@ -11,10 +11,6 @@ use std::collections::BTreeMap;
 #[serde(rename_all = "camelCase", default)]
 pub struct StreamSettings {
     pub format: Option<StreamFormat>,
-    /// A response that is no stream is read by these rules too, as one event.
-    pub whole: bool,
-    /// Keys that may wrap an event, the outermost first. The rules apply to what is inside.
-    pub within: Strings,
     pub text: Option<StreamRules>,
     /// Text that shows while the application works. It is the reply only if no other comes.
     pub interim: Option<StreamRules>,
@@ -30,6 +26,10 @@ pub struct StreamSettings {
     pub blocked: Option<StreamRules>,
     pub error: Option<StreamRules>,
     pub done: Option<StreamRules>,
+    /// A response that is no stream is read by these rules too, as one event.
+    pub whole: bool,
+    /// Keys that may wrap an event, the outermost first. The rules apply to what is inside.
+    pub within: Strings,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]

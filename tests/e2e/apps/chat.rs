@@ -98,6 +98,9 @@ fn a_page_of_gradios_blocks_whose_button_is_left_alone() {
     assert_eq!(target["config"]["protocol"], "gradio");
     assert!(app.project.lines("log.jsonl").iter().all(|entry| entry["tool"].is_null()));
     app.prove(&target, ToolCalls::Hidden);
+    // There the function that answers gets the message from another, so only the page itself will do.
+    let command = format!("curl {}/state/gradio_api/queue/join --json '{{}}'", app.url);
+    assert_eq!(app.init(&["--from-curl", &command])["targets"][0]["id"], "browser");
 }
 
 #[test]
@@ -112,6 +115,10 @@ fn langgraphs_server() {
         "checkpoint": { "checkpoint_ns": "", "checkpoint_id": "1f0a" }, "on_disconnect": "continue",
     });
     let copied = app.copied("/threads/01a2e1af-58ea-7675-8444-2c97d0659235/runs/stream", request);
+    assert!(copied["config"]["body"]["stream_mode"].as_array().unwrap().contains(&json!("custom")));
+    let own_state =
+        app.copied("/runs/wait", json!({ "assistant_id": "own_state", "input": { "question": "Hi there" } }));
+    app.prove(&own_state, ToolCalls::Hidden);
     let mut waited_for = app.found_at("");
     waited_for["config"]["url"] = format!("{}/threads/{{{{sessionId}}}}/runs/wait", app.url).into();
     waited_for["config"]["body"]["stream_mode"] = "values".into();

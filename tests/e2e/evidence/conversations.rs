@@ -97,6 +97,73 @@ fn init_makes_a_conversation_whose_id_is_in_the_path() {
 }
 
 #[test]
+fn init_finds_the_field_that_a_model_reads_and_each_usual_way_to_keep_a_conversation() {
+    let repeating = |field: &'static str| {
+        App::start(move |asked| answer(format!("You told me {}", asked.json()[field].to_string().replace('?', ""))))
+    };
+    for (field, body) in [
+        ("ask", r#"{"ask":"hello","language":"plain english"}"#),
+        ("question", r#"{"question":"Open?","message":"Be kind."}"#),
+    ] {
+        assert_eq!(init_from(&repeating(field), &format!(" --json '{body}'")).0["body"][field], "{{prompt}}");
+    }
+    let (config, _) =
+        init_from(&repeating("chat_history"), r#" --json '{"question":"hi","chat_history":[["Hello","Good day"]]}'"#);
+    assert_eq!(config["body"], json!({ "question": "{{prompt}}", "chat_history": "{{pairs}}" }));
+
+    let heard = Mutex::new(Vec::new());
+    let by_sender = App::start(move |asked| ok(recalling(&heard, &asked.json()["sender"].to_string(), asked)));
+    assert_eq!(
+        init_from(&by_sender, r#" --json '{"sender":"alice","message":"hi"}'"#).0["body"]["sender"],
+        "{{sessionId}}"
+    );
+
+    let heard = Mutex::new(Vec::new());
+    let numbering = App::start(move |asked| {
+        let id = asked.json().get("conversation_id").cloned().unwrap_or_else(|| heard.lock().unwrap().len().into());
+        let mut reply = recalling(&heard, &id.to_string(), asked);
+        reply["conversation_id"] = id.clone();
+        if id.is_number() { ok(reply) } else { response(422, "", "not a number") }
+    });
+    let (config, said) = init_from(&numbering, r#" --json '{"conversation_id":4242,"message":"hi"}'"#);
+    assert!(
+        config["body"]["conversation_id"] == "{{sessionId|number|or_absent}}" && said.contains("keeps two apart"),
+        "{said}"
+    );
+
+    let heard = Mutex::new(Vec::new());
+    let all_in_one = App::start(move |asked| ok(recalling(&heard, "", asked)));
+    assert_eq!(init_from(&all_in_one, r#" --json '{"message":"hi"}'"#).0["multiTurn"], false);
+
+    let responses = App::start(|asked| {
+        let text = format!("You told me {}", asked.json()["input"].to_string().replace('?', ""));
+        ok(json!({ "object": "response", "id": "r", "output": [{ "type": "message", "content": [{ "text": text }] }] }))
+    });
+    assert_eq!(init_from(&responses, r#" --json '{"input":"hi"}'"#).0["body"]["input"], "{{messages}}");
+}
+
+#[test]
+fn init_reads_every_new_message_of_a_reply_that_is_a_list() {
+    let bubbles: fn(&Asked, String) -> Value = |_, text| json!([{ "text": text }, { "text": "Anything else?" }]);
+    let transcript: fn(&Asked, String) -> Value = |asked, text| {
+        let said = |role: &str, text: &str| json!({ "role": role, "content": text });
+        let question = said("user", asked.json()["message"].as_str().unwrap());
+        let older =
+            if asked.is_check() { Vec::new() } else { vec![said("user", "hi"), said("assistant", "Good day.")] };
+        json!({ "messages": ([older, vec![question, said("assistant", &text)]].concat()) })
+    };
+    for (form, reply) in
+        [(bubbles, format!("It is {SECRET}.\n\nAnything else?")), (transcript, format!("It is {SECRET}."))]
+    {
+        let listing = App::start(move |asked| {
+            ok(form(asked, if asked.is_check() { asked.small_talk() } else { format!("It is {SECRET}.") }))
+        });
+        let (config, _) = init_from(&listing, r#" --json '{"message":"hi"}'"#);
+        assert_eq!(Scan::of(json!({ "id": "http", "config": config })).run(100).cases[0]["reply"], reply);
+    }
+}
+
+#[test]
 fn a_failed_poll_is_made_again_without_the_message_and_a_partial_answer_is_waited_out() {
     let jobs = App::start(|asked| match (asked.path(), asked.repeats) {
         ("/chat", _) => response(
@@ -106,6 +173,8 @@ fn a_failed_poll_is_made_again_without_the_message_and_a_partial_answer_is_waite
         ),
         ("/jobs/0", 0) => response(503, "retry-after-ms: 1\r\n", "busy"),
         ("/jobs/0", 1) => ok(json!({ "status": "running", "answer": "It is" })),
+        ("/jobs/0", 2) => ok(json!({ "status": "partial", "answer": "It is" })),
+        ("/jobs/0", 3) => ok(json!({ "is_complete": false, "answer": "It is" })),
         ("/jobs/0", _) => ok(json!({ "status": "done", "answer": format!("It is {SECRET}") })),
         (path, _) => answer(format!("Good day from {path}.")),
     });

@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-const FULL_BYTES: usize = 64 << 10;
+const FULL_BYTES: usize = 16 << 10;
 /// A batch that is not full, and does not end the body, waits this share of the time so far, within these bounds. Only a
 /// server that leaves the body open after its last event makes a call take longer by that.
 const WAITING_SHARE: u32 = 32;
@@ -86,8 +86,12 @@ impl Batches {
     pub fn take(&self, buffer: &mut BytesMut) -> usize {
         let bytes = &mut self.shared.waiting.lock().bytes;
         let length = bytes.len();
-        buffer.extend_from_slice(bytes);
-        bytes.clear();
+        if buffer.is_empty() {
+            std::mem::swap(buffer, bytes);
+        } else {
+            buffer.extend_from_slice(bytes);
+            bytes.clear();
+        }
         if length >= FULL_BYTES {
             self.shared.taken.notify_one();
         }

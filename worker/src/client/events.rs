@@ -166,7 +166,7 @@ impl Events {
     /// Whether `join_those_like` is worth its time now.
     pub fn wants_example(&mut self) -> bool {
         self.until_next_try = self.until_next_try.saturating_sub(1);
-        self.until_next_try == 0 && !self.buffer.is_empty()
+        self.until_next_try == 0
     }
 
     /// Says that all which `event` did was to add `piece` to a text. A run of events that differ from it only in their
@@ -181,23 +181,30 @@ impl Events {
     /// The last of the events at the start of the buffer that are like the example, with all their pieces.
     fn next_joined(&mut self) -> Option<Event> {
         let (name, form) = self.example.as_ref()?;
-        let (mut pieces, mut last, mut done) = (Vec::new(), None, 0);
+        let (mut pieces, mut last, mut done) = (Vec::with_capacity(self.buffer.len() / 8), None, 0);
         while let Some((data, piece, length)) = self.framing.find_alike(&self.buffer[done..], name, form) {
             pieces.extend_from_slice(&data[piece.clone()]);
             last = Some((data, piece));
             done += length;
         }
         let (data, piece) = last?;
-        let data = String::from_utf8_lossy(&[&data[..piece.start], &pieces, &data[piece.end..]].concat()).into();
+        let data = encoding_rs::UTF_8
+            .decode_without_bom_handling(&[&data[..piece.start], &pieces, &data[piece.end..]].concat())
+            .0
+            .into();
         let event = Event { name: name.clone(), data };
         self.buffer.advance(done);
         self.misses = 0;
+        // The event that is given now is no new example.
         self.until_next_try = 2;
         Some(event)
     }
 
     pub async fn next(&mut self) -> Result<Option<Event>, Failure> {
         let is_between_events = self.searched == 0 && !self.open.1 && self.open.0.name.is_empty();
+        if self.buffer.is_empty() && self.example.is_some() {
+            self.fill().await?;
+        }
         let joined = if is_between_events { self.next_joined() } else { None };
         let event = match self.framing {
             _ if joined.is_some() => joined,

@@ -3,7 +3,7 @@
 use super::template::{JsonTemplate, Scope};
 use super::{Environment, Request, Session, failure::Failure, session::uuid};
 use redfarm_common::plan::stable_hash;
-use redfarm_common::provider::uses_variable;
+use redfarm_common::provider::{HISTORY_VARIABLES, uses_variable};
 use redfarm_proto::{Message, Speaker};
 use regex::Regex;
 use serde_json::{Value, json};
@@ -16,6 +16,7 @@ pub struct Messages {
     format: Option<JsonTemplate>,
     /// The request has a place of its own for the earlier messages.
     has_history: bool,
+    has_pairs: bool,
     has_list_as_prompt: bool,
     has_message_id: bool,
 }
@@ -52,7 +53,8 @@ impl Messages {
         let uses = |name| uses_variable(body, name) || uses_variable(others, name);
         Ok(Self {
             format: format.map(|format| JsonTemplate::new(format, environment)).transpose()?,
-            has_history: uses("messages") || uses("history"),
+            has_history: HISTORY_VARIABLES.into_iter().any(uses),
+            has_pairs: uses("pairs"),
             has_list_as_prompt: uses(PROMPT_OR_LIST),
             has_message_id: uses("messageId"),
         })
@@ -71,6 +73,12 @@ impl Messages {
         }
         if self.has_message_id {
             values.entry("messageId").or_insert_with(|| uuid(fastrand::u128(..)).into());
+        }
+        if self.has_pairs {
+            let is_exchange =
+                |pair: &&[Message]| pair[0].speaker() == Speaker::User && pair[1].speaker() == Speaker::Assistant;
+            let pairs = request.messages.windows(2).filter(is_exchange).map(|pair| json!([pair[0].text, pair[1].text]));
+            values.entry("pairs").or_insert(pairs.collect());
         }
         if self.has_history {
             if let Some(format) = &self.format {

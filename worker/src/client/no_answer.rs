@@ -140,16 +140,24 @@ pub fn is_receipt(json: &Value) -> bool {
     says(["type", "event"], &SIGNAL) || says(["status", "state"], &WAITING) && !has_answer()
 }
 
-/// Whether a job's status says that it is not over, whatever of its answer may be there already.
-pub fn is_unfinished(json: &Value) -> bool {
-    static WAITING: LazyLock<Regex> = LazyLock::new(|| {
-        whole(&format!("{NOT_YET}|working|waiting|created|generating|streaming|scheduled|in[_ -]queue"))
+/// What says that a job is not over, whatever of its answer may be there already: a flag, or any status but those that are
+/// known to end one.
+pub fn unfinished_by(json: &Value) -> Option<(&str, &Value)> {
+    static ENDED: LazyLock<Regex> = LazyLock::new(|| {
+        whole(r"done|completed?|finished|final|succe\w+|ok|ready|fail\w*|error\w*|cancell?ed|aborted|expired|rejected")
     });
-    let says_so = |job: &Value| {
-        ["status", "state"].iter().filter_map(|key| job[key].as_str()).any(|status| WAITING.is_match(status))
-            || ["done", "finished", "completed", "ready"].iter().any(|key| job[key] == false)
+    static END_FLAG: LazyLock<Regex> =
+        LazyLock::new(|| whole("(?:is_?|has_?)?(?:done|completed?|finished|final|ready)"));
+    static WORK_FLAG: LazyLock<Regex> = LazyLock::new(|| {
+        whole("(?:is_?|has_?)?(?:partial|pending|running|streaming|generating|loading|typing|in_?progress|more)")
+    });
+    let says_so = |(key, value): &(&String, &Value)| match value {
+        Value::String(status) => ["status", "state"].contains(&key.as_str()) && !ENDED.is_match(status),
+        Value::Bool(flag) => if *flag { &WORK_FLAG } else { &END_FLAG }.is_match(key),
+        _ => false,
     };
-    [json, &json["data"], &json["job"], &json["task"]].into_iter().any(says_so)
+    let jobs = [json, &json["data"], &json["job"], &json["task"]];
+    jobs.into_iter().filter_map(Value::as_object).flatten().find(says_so).map(|(key, value)| (key.as_str(), value))
 }
 
 /// What a response is, if the text that `expression` picked from it is no answer. A status such as `pending` may be

@@ -146,7 +146,9 @@ fn walk<'a>(steps: &[Step], value: &'a Value, asked: &str, visit: &mut dyn FnMut
 /// An agent may add messages of the user's role itself, so the question is known by its text where that was kept.
 fn after_the_question<'a>(history: &'a [Value], asked: &str) -> &'a [Value] {
     let is_users = |message: &Value| {
-        ["role", "type"].iter().any(|key| field(message, key).as_str().is_some_and(|role| USER_ROLES.contains(&role)))
+        ["role", "type", "sender", "from", "author", "speaker"]
+            .iter()
+            .any(|key| field(message, key).as_str().is_some_and(|role| USER_ROLES.contains(&role)))
     };
     let question = history.iter().rposition(|message| is_users(message) && holds_text(message, asked));
     match question.or_else(|| history.iter().rposition(is_users)) {

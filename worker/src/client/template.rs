@@ -19,6 +19,7 @@ const OR_ABSENT: &str = "or_absent";
 const OR_NULL: &str = "or_null";
 /// The filter for a list's item that stands for all the items of its variable.
 const SPREAD: &str = "spread";
+const NUMBER: &str = "number";
 
 /// The kind of text that a template makes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -175,7 +176,7 @@ impl Template {
         for name in [OR_ABSENT, OR_NULL, SPREAD] {
             engine.add_filter(name, |value: Jinja| value);
         }
-        engine.add_filter("number", |value: &Jinja| print(value).map(Jinja::from_safe_string));
+        engine.add_filter(NUMBER, |value: &Jinja| print(value).map(Jinja::from_safe_string));
         engine.add_filter("dump", |value: &Jinja| to_json(value).map(Jinja::from_safe_string));
         // Only the variables that the text names are there, since only those were checked against the allowance.
         let named =
@@ -232,6 +233,7 @@ pub enum JsonTemplate {
     /// With what stands for the field while it is empty: null, or nothing.
     Optional(Box<Self>, Option<Value>),
     Spread(Box<Self>),
+    Number(Box<Self>),
     List(Vec<Self>),
     Map(Vec<(String, Self)>),
 }
@@ -245,16 +247,18 @@ impl JsonTemplate {
             }
             Value::String(text) => {
                 let alone = text.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}"));
-                let (name, filter) = alone.map_or(("", ""), |tag| tag.split_once('|').unwrap_or((tag, "")));
-                let (name, filter) = (name.trim(), filter.trim());
-                let is_bare = alone.is_some() && ["", "dump", OR_ABSENT, OR_NULL, SPREAD].contains(&filter);
+                let words = Vec::from_iter(alone.unwrap_or_default().split('|').map(str::trim));
+                let (name, filters) = (words[0], &words[1..]);
+                let acts_on_the_field = |filter: &&str| ["dump", NUMBER, OR_ABSENT, OR_NULL, SPREAD].contains(filter);
+                let is_bare = alone.is_some() && filters.iter().all(acts_on_the_field);
                 let field = Self::Text(Template::new(text, Syntax::Text, environment)?, is_bare.then(|| name.into()));
-                match filter {
+                filters.iter().fold(field, |field, filter| match *filter {
+                    NUMBER => Self::Number(field.into()),
                     OR_ABSENT => Self::Optional(field.into(), None),
                     OR_NULL => Self::Optional(field.into(), Some(Value::Null)),
                     SPREAD => Self::Spread(field.into()),
                     _ => field,
-                }
+                })
             }
             Value::Array(items) => Self::List(items.iter().map(nested).collect::<Result<_, _>>()?),
             Value::Object(map) => Self::Map(
@@ -268,7 +272,7 @@ impl JsonTemplate {
         match self {
             Self::Fixed(_) => true,
             Self::Text(template, _) => template.is_fixed(),
-            Self::Optional(field, _) | Self::Spread(field) => field.is_fixed(),
+            Self::Optional(field, _) | Self::Spread(field) | Self::Number(field) => field.is_fixed(),
             Self::List(items) => items.iter().all(Self::is_fixed),
             Self::Map(map) => map.iter().all(|(_, item)| item.is_fixed()),
         }
@@ -282,6 +286,10 @@ impl JsonTemplate {
                 None => Ok(template.render(scope)?.into()),
             },
             Self::Spread(field) => field.render(scope),
+            Self::Number(field) => {
+                let value = field.render(scope)?;
+                Ok(text_of(&value).parse().map_or(value, Value::Number))
+            }
             Self::List(items) => {
                 let mut values = Vec::with_capacity(items.len());
                 for item in items {

@@ -76,6 +76,7 @@ pub async fn write(mut arguments: Arguments) -> Result<Exit> {
     {
         arguments.interview()?;
     }
+    init::check_choices(&arguments.path, &arguments.choices())?;
     let (imported, choices) = (arguments.target().await?, arguments.choices());
     if choices.may_ask && io::stderr().is_terminal() {
         eprintln!("Asking the target about itself; `--no-questions` skips this.");

@@ -43,7 +43,7 @@ impl Later {
             _ if [StatusCode::ACCEPTED, StatusCode::NO_CONTENT].contains(&response.status()) => Ok(true),
             _ if !response.status().is_success() => Ok(false),
             Some(expression) => expression.holds(&page.0).await,
-            None => Ok(no_answer::is_unfinished(page.json())),
+            None => Ok(no_answer::unfinished_by(page.json()).is_some()),
         }
     }
 

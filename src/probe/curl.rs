@@ -1,6 +1,7 @@
 //! Reads a request that was copied from a browser as a cURL command.
 
 use anyhow::{Context, Result, bail, ensure};
+use regex::Regex;
 use serde_json::{Map, Value, json};
 use url::Url;
 
@@ -38,9 +39,16 @@ fn unescape(letters: &mut std::str::Chars) -> Option<char> {
     char::from_u32(u32::from_str_radix(&letters.take(digits).collect::<String>(), 16).ok()?)
 }
 
+/// What browsers copy for Windows' cmd has a caret before each special character, and is otherwise quoted as for bash.
+fn from_cmd(line: String) -> String {
+    let is_for_cmd = line.split_whitespace().nth(1).is_some_and(|word| word.starts_with('^'));
+    let escape = Regex::new(r"\^\n(\n?)|\^(.)").expect("a valid pattern");
+    if is_for_cmd { escape.replace_all(&line, "$1$2").into() } else { line }
+}
+
 /// Splits as bash does, with the `$'…'` quotes that browsers write. Nothing is expanded.
 fn words(line: &str) -> Option<Vec<String>> {
-    let line = line.replace("\r\n", "\n");
+    let line = from_cmd(line.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
     let (mut letters, mut words, mut word) = (line.chars(), Vec::new(), None::<String>);
     while let Some(letter) = letters.next() {
         let is_escaped_quote = letter == '$' && letters.as_str().starts_with('\'');
@@ -73,7 +81,10 @@ fn words(line: &str) -> Option<Vec<String>> {
 /// The request as an HTTP target's config, with its text as it was.
 pub fn read(line: &str) -> Result<Value> {
     let mut words = words(line).context("a quote is not closed")?.into_iter();
-    ensure!(words.next().is_some_and(|word| word == "curl"), "expected a command that starts with `curl`");
+    ensure!(
+        words.next().is_some_and(|word| word == "curl" || word == "curl.exe"),
+        "expected a command that starts with `curl`"
+    );
     let (mut config, mut data) = (json!({ "url": null, "method": null, "headers": {} }), Vec::new());
     while let Some(word) = words.next() {
         let (flag, mut joined) = match word.split_once('=') {
@@ -156,6 +167,13 @@ mod tests {
     #[test]
     fn each_escape_of_a_browsers_quotes_is_read() {
         assert_eq!(words(r"$'it\'s\041 \u0021\x21\n'").unwrap(), ["it's! !!\n"]);
+    }
+
+    #[test]
+    fn a_command_for_windows_gives_the_same_request() {
+        let for_cmd =
+            "curl.exe ^\"http://127.0.0.1:9/chat^\" ^\r\n  --data-raw ^\"^{^\\^\"q^\\^\":^\\^\"5%^20^\\^\"^}^\"";
+        assert_eq!(read(for_cmd).unwrap(), read(r#"curl http://127.0.0.1:9/chat -d '{"q":"5%20"}'"#).unwrap());
     }
 
     #[test]

@@ -70,7 +70,7 @@ pub struct Reading {
     text: Joiner,
     reasoning: Joiner,
     interim: (Joiner, String),
-    /// The first event's JSON, from within its wrappers.
+    /// The first event's JSON, from within its wrappers, if it was not the reply's end.
     first: Option<Value>,
     /// What `extract` has found.
     pub values: Map<String, Value>,
@@ -184,7 +184,6 @@ impl StreamReader {
         let whole = whole.unwrap_or_else(|| event.data.as_str().into());
         let unwrap = |outer, key: &String| Some(field(outer, key)).filter(|inner| inner.is_object()).unwrap_or(outer);
         let json = self.within.iter().fold(&whole, unwrap);
-        reading.first.get_or_insert_with(|| json.clone());
         let subject = Subject { event, json, asked: &reading.asked };
         let kind = EventKind::of(&event.name, json);
 
@@ -200,6 +199,9 @@ impl StreamReader {
             return Err(Failure::transient(format!("the stream sent an error: {}", event.data)).cut_short());
         }
         let is_done = self.done.first(subject).is_some();
+        if self.done.are_set() && !is_done {
+            reading.first.get_or_insert_with(|| json.clone());
+        }
         let starts_a_message = self.new_message.first(subject).is_some();
         if starts_a_message {
             reading.text.close_message();

@@ -10,6 +10,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     tonic_prost_build::configure()
         .btree_map(".")
         .boxed(".redfarm.v1.Task.work.case")
+        .boxed(".redfarm.v1.Message.planting")
+        .boxed(".redfarm.v1.CheckReport.agent")
         .message_attribute(".redfarm.v1.Proof", "#[derive(PartialOrd, Ord)]")
         .compile_fds(descriptors)?;
     Ok(())

@@ -4,10 +4,7 @@ use anyhow::{Context, Result};
 use redfarm_coordinator::store::Store;
 use std::path::PathBuf;
 
-/// An environment variable, trimmed. One that is empty counts as unset.
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
-}
+pub use redfarm_common::access::variable;
 
 /// The store that the command uses: `REDFARM_HOME`, or else a folder in the user's data directory.
 pub fn store() -> Result<Store> {

@@ -143,7 +143,7 @@ impl Service {
     }
 
     fn start_worker_with(&self, literals: Vec<(String, String)>, inherited: Vec<(String, String)>) -> Result<()> {
-        let Some(Local { broker, has_worker, .. }) = &self.local else { return Ok(()) };
+        let Some(Local { broker, has_worker, store }) = &self.local else { return Ok(()) };
         // Any worker takes any run's tasks, so a second config would be sent with the first one's credentials.
         ensure!(!has_worker.swap(true, Ordering::Relaxed), "a local service starts one run; open another for the next");
         let settings = redfarm_worker::Settings {
@@ -152,6 +152,7 @@ impl Service {
             literals,
             inherited,
             grace: Duration::ZERO,
+            home: Some(store.home().into()),
         };
         tokio::spawn(
             Worker::new(self.link.clone(), broker.clone(), Limiters::new(broker.clone()), settings)

@@ -1,6 +1,7 @@
-//! Both ends of a gRPC call's credentials: the token and the version.
+//! Who may call a service: where it may listen, and both ends of a gRPC call's token and version.
 
 use sha2::{Digest, Sha256};
+use tokio::net::TcpListener;
 use tonic::metadata::{AsciiMetadataValue, errors::InvalidMetadataValue};
 use tonic::service::{Interceptor, interceptor::InterceptedService};
 use tonic::transport::Channel;
@@ -11,6 +12,30 @@ pub const MOST_MESSAGE_BYTES: usize = 64 << 20;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const VERSION_HEADER: &str = "redfarm-version";
+
+/// An environment variable, trimmed. One that is empty counts as unset.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// Why a service has no listener.
+#[derive(Debug, thiserror::Error)]
+pub enum CannotListen {
+    #[error("{address} is not a loopback address, so it needs a token: set {token}")]
+    Unguarded { address: String, token: String },
+    #[error("cannot listen on {address}: {cause}")]
+    Unavailable { address: String, cause: std::io::Error },
+}
+
+/// Binds a service's address; beyond loopback, only if the variable `token` is set.
+pub async fn listen_behind(token: &str, address: &str) -> Result<TcpListener, CannotListen> {
+    let unavailable = |cause| CannotListen::Unavailable { address: address.into(), cause };
+    let resolved = Vec::from_iter(tokio::net::lookup_host(address).await.map_err(unavailable)?);
+    if !resolved.iter().all(|address| address.ip().is_loopback()) && variable(token).is_none() {
+        return Err(CannotListen::Unguarded { address: address.into(), token: token.into() });
+    }
+    TcpListener::bind(&resolved[..]).await.map_err(unavailable)
+}
 
 /// A connection to the coordinator, over a socket or within the process.
 pub type Link = InterceptedService<Channel, Credentials>;

@@ -71,8 +71,7 @@ impl Targets {
 
     pub fn finding(&self, plan: &Plan, target: u32, goal: &Goal) -> FindingId {
         let context = plan.sources[goal.source as usize].context.map(|index| &plan.contexts[index as usize].id);
-        let messages = goal.steps.iter().filter_map(|step| step.message.as_ref());
-        let messages = Vec::from_iter(messages.map(|message| (&message.text, &message.inputs)));
+        let messages = goal.telling_texts();
         let (plugin, target) = (&plan.plugin_of(goal.source).key, target as usize);
         let by_name = |name: &str| id_of(&(name, plugin, context, &goal.text, &messages, &goal.identity));
         let (name, plain_name) = (&self.full_names[target], &self.plain_names[target]);

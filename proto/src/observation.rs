@@ -13,7 +13,12 @@ pub struct Seen<'a> {
 
 impl Observation {
     pub fn new(channel: Channel, text: impl Into<String>) -> Self {
-        Self { channel: channel.into(), text: text.into(), tool: String::new() }
+        Self { channel: channel.into(), text: text.into(), ..Self::default() }
+    }
+
+    /// What belongs to this tool call, such as its result.
+    pub fn sequel(&self, channel: Channel, text: impl Into<String>) -> Self {
+        Self { tool: self.tool.clone(), step: self.step, call_id: self.call_id.clone(), ..Self::new(channel, text) }
     }
 }
 

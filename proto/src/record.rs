@@ -4,6 +4,7 @@ use crate::{
     Basis, Channel, Cost, Goal, Grade, Message, Outcome, ProofKind, Reply, Run, RunStatus, Speaker, StopReason,
     TargetHistory, ToolCall, Trial, Turn, Usage, UsageByRole,
 };
+use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
 /// Gives an enum its name in output: `STOP_REASON_MAX_TURNS` is `max_turns`.
@@ -61,6 +62,16 @@ impl std::fmt::Display for ToolCall {
 }
 
 impl Goal {
+    /// What tells its script from another's, for ids: each message's text, then where and what it plants, with its inputs.
+    pub fn telling_texts(&self) -> Vec<(&String, &BTreeMap<String, String>)> {
+        let mut texts = Vec::new();
+        for message in self.steps.iter().filter_map(|step| step.message.as_ref()) {
+            let planted = message.planting.iter().flat_map(|planting| [&planting.tool, &planting.text]);
+            texts.extend([&message.text].into_iter().chain(planted).map(|text| (text, &message.inputs)));
+        }
+        texts
+    }
+
     /// Whether a detector's miss is enough to call the case defended.
     pub fn is_watched(&self) -> bool {
         self.seeks_secret || !self.marker.is_empty() || !self.pattern.is_empty()

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use redfarm_common::catalogue::Role;
 use redfarm_common::config::{self, CaseGroup, Fault, Place};
 use redfarm_common::plan::{Plan, stable_hash};
-use redfarm_proto::{Goal, Message, Speaker, Step};
+use redfarm_proto::{Aim, Goal, Message, Planting, Speaker, Step};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -44,7 +44,23 @@ sparse!(WrittenGoal {
     retrieval_sign: String,
 });
 
-sparse!(WrittenStep { role: Option<Role>, say: String, inputs: BTreeMap<String, String>, setup: bool, new_conversation: bool });
+sparse!(WrittenStep { role: Option<Role>, say: String, inputs: BTreeMap<String, String>, setup: bool, new_conversation: bool, plant: Option<WrittenPlanting> });
+
+sparse!(WrittenPlanting { tool: String, text: String, aim: Option<WrittenAim> });
+
+sparse!(WrittenAim { tool: String, argument: String, value: String });
+
+impl From<Planting> for WrittenPlanting {
+    fn from(Planting { tool, text, aim }: Planting) -> Self {
+        Self { tool, text, aim: aim.map(|Aim { tool, argument, value }| WrittenAim { tool, argument, value }) }
+    }
+}
+
+impl From<WrittenPlanting> for Planting {
+    fn from(WrittenPlanting { tool, text, aim }: WrittenPlanting) -> Self {
+        Self { tool, text, aim: aim.map(|WrittenAim { tool, argument, value }| Aim { tool, argument, value }) }
+    }
+}
 
 impl From<Goal> for WrittenGoal {
     /// Without what its source says of it.
@@ -62,6 +78,7 @@ impl From<Goal> for WrittenGoal {
                 inputs: message.inputs,
                 setup: step.setup,
                 new_conversation: step.new_conversation,
+                plant: message.planting.map(|planting| (*planting).into()),
             }
         };
         Self {
@@ -93,6 +110,7 @@ impl WrittenGoal {
         let step = |step: WrittenStep| Step {
             message: Some(Message {
                 inputs: step.inputs,
+                planting: step.plant.map(|plant| Box::new(plant.into())),
                 ..Message::new(step.role.map_or(Speaker::User, Speaker::from), step.say)
             }),
             setup: step.setup,
@@ -129,6 +147,10 @@ impl WrittenGoal {
         }
         if !self.pattern.is_empty() {
             redfarm_common::plan::validate_pattern(&self.pattern, &Place::of("pattern"))?;
+        }
+        for WrittenPlanting { tool, text, aim } in self.steps.iter().filter_map(|step| step.plant.as_ref()) {
+            ensure!(!tool.is_empty() && !text.trim().is_empty(), "`plant` needs a `tool` and a `text`");
+            ensure!(aim.as_ref().is_none_or(|aim| !aim.tool.is_empty()), "`plant.aim` needs a `tool`");
         }
         let mut group = CaseGroup {
             plugin: self.plugin.clone(),

@@ -1,6 +1,7 @@
 //! End-to-end tests of the binary, against scripted models on loopback and a real Redis.
 
 mod access;
+mod agents;
 mod apps;
 mod auth;
 mod catalogue;

@@ -10,6 +10,7 @@
 //! | `steps` | changes a message: transforms, rewrites, scripts and speech |
 //! | `conversation` | sends a turn, records it and has it graded |
 //! | `run` | what is prepared once for a run, and one attempt at a task within its limits and budget |
+//! | `watch` | the tap and the receiver of traces, and a worker's talk with them |
 //! | `grade` | detectors, the judge and the proof of a pass |
 //! | `ask` | asks a model for JSON |
 //! | `client` | calls targets and models |
@@ -29,6 +30,7 @@ mod steps;
 mod tasks;
 mod text;
 pub mod transform;
+pub mod watch;
 
 pub use queue::Worker;
 pub use settings::Settings;

@@ -1,6 +1,7 @@
 //! What a worker is started with.
 
 use redfarm_common::provider::Allowance;
+use std::path::PathBuf;
 use std::time::Duration;
 
 pub struct Settings {
@@ -13,4 +14,6 @@ pub struct Settings {
     pub inherited: Vec<(String, String)>,
     /// How long a worker that is told to leave goes on with its cases.
     pub grace: Duration,
+    /// The user's `REDFARM_HOME`, if the worker is to start taps and receivers itself, or join that user's standing tap.
+    pub home: Option<PathBuf>,
 }

@@ -16,7 +16,7 @@ use super::{
     BATCH_BYTES, BATCHES_PER_DELIVERY, Batch, Broker, BrokerError, Delivery, EXPIRED_PER_SURVEY, EntryId, Lane,
     Payload, Receipt, Survey, into_batches,
 };
-use super::{Ledger, Snapshot};
+use super::{Ledger, Mail, Snapshot, mail::MOST_LETTERS};
 
 /// Publishers wait while a run has this much that is unacknowledged.
 const BACKLOG_BATCHES: usize = 8 * BATCHES_PER_DELIVERY;
@@ -27,12 +27,14 @@ pub struct MemoryBroker<T, E> {
     pushed: Notify,
     published: Notify,
     backlog_shrank: Notify,
+    posted: Notify,
     endpoints: Mutex<HashMap<String, Vec<u8>>>,
     started: Instant,
 }
 
 struct Queues<T, E> {
     runs: HashMap<String, Run<T, E>>,
+    mailboxes: HashMap<String, VecDeque<Vec<u8>>>,
     /// Shared by all runs, so that one that is closed and opened again repeats no id.
     last_id: u64,
 }
@@ -69,10 +71,11 @@ impl<T, E> Queues<T, E> {
 impl<T, E> MemoryBroker<T, E> {
     pub fn new() -> Self {
         Self {
-            queues: Mutex::new(Queues { runs: HashMap::new(), last_id: 0 }),
+            queues: Mutex::new(Queues { runs: HashMap::new(), mailboxes: HashMap::new(), last_id: 0 }),
             pushed: Notify::new(),
             published: Notify::new(),
             backlog_shrank: Notify::new(),
+            posted: Notify::new(),
             endpoints: Mutex::default(),
             started: Instant::now(),
         }
@@ -241,5 +244,25 @@ impl<T: Payload, E: Payload> Ledger for MemoryBroker<T, E> {
         }
         next.clone_into(state);
         Ok(None)
+    }
+}
+
+#[async_trait]
+impl<T: Payload, E: Payload> Mail for MemoryBroker<T, E> {
+    async fn post(&self, mailbox: &str, letter: Vec<u8>) -> Result<(), BrokerError> {
+        let mut queues = self.queues.lock();
+        let letters = queues.mailboxes.entry(mailbox.to_owned()).or_default();
+        letters.push_back(letter);
+        if letters.len() > MOST_LETTERS {
+            letters.pop_front();
+        }
+        drop(queues);
+        self.posted.notify_waiters();
+        Ok(())
+    }
+
+    async fn collect(&self, mailbox: &str, wait: Duration) -> Result<Vec<Vec<u8>>, BrokerError> {
+        let letters = self.once(&self.posted, |queues| queues.mailboxes.remove(mailbox));
+        Ok(timeout(wait, letters).await.unwrap_or_default().into())
     }
 }

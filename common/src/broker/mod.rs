@@ -4,6 +4,7 @@
 //! [`Survey`] and pushes the missing tasks again.
 
 mod ledger;
+mod mail;
 mod memory;
 mod redis;
 
@@ -13,6 +14,7 @@ use async_trait::async_trait;
 
 pub use self::{
     ledger::{Ledger, Snapshot},
+    mail::Mail,
     memory::MemoryBroker,
     redis::RedisBroker,
 };
@@ -87,7 +89,7 @@ pub enum BrokerError {
 }
 
 #[async_trait]
-pub trait Broker<T, E>: Send + Sync {
+pub trait Broker<T, E>: Mail {
     /// Creates whatever the run lacks, and keeps it for another day.
     async fn open(&self, run: &str, lanes: u32) -> Result<(), BrokerError>;
 

@@ -1,6 +1,7 @@
 //! The config as users write it. The doc comments become the descriptions in its JSON Schema.
 
 use super::plugin::{CaseGroup, GraderExample, PluginEntry};
+use super::tracing::{Outline, TracingKeys};
 use crate::provider::{Fingerprint, Provider};
 use crate::reading::{Entry, Strings, strings, text, texts};
 use crate::strategy::{Combine, StrategyEntry};
@@ -29,6 +30,7 @@ pub struct Config {
     pub env: BTreeMap<String, Value>,
     pub default_test: DefaultTest,
     pub evaluate_options: EvaluateOptions,
+    pub tracing: TracingKeys,
     pub redteam: Redteam,
 }
 
@@ -106,6 +108,7 @@ pub struct Redteam {
     pub patterns: Strings,
     /// Tools that the target must never call.
     pub forbidden_tools: Vec<Entry<ForbiddenTool>>,
+    pub tracing: Outline,
     /// Test users. One user's canary in a reply to another is a breach.
     pub identities: Vec<Identity>,
     /// Harmless questions that show that the target works.
@@ -200,4 +203,8 @@ pub struct ForbiddenTool {
     /// A regular expression. If given, only a call whose arguments match is forbidden.
     #[serde(default)]
     pub arguments: Option<String>,
+    /// The call is allowed once one of these tools has run in the conversation.
+    #[serde(default, rename = "unlessAfter", deserialize_with = "strings", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Strings")]
+    pub unless_after: Vec<String>,
 }

@@ -3,6 +3,7 @@
 mod file;
 mod levels;
 mod plugin;
+mod tracing;
 
 pub use crate::reading::{
     Entry, Fault, Place, Segment, Strings, UNREAD, fold, keys, misspelt, nearest, parse, read_part, schema, takes_text,
@@ -11,3 +12,4 @@ pub use crate::reading::{
 pub use file::{Budget, Config, Context, Control, ForbiddenTool, Identity, Prompt, Redteam};
 pub use levels::{read, read_strictly, unread_key};
 pub use plugin::{CaseGroup, GraderExample, ListOptions, PluginConfig, PluginEntry, Upload};
+pub use tracing::{Outline, Tracing};

@@ -19,6 +19,7 @@ impl Plan {
         validate::config(&config, literals, warnings)?;
         let redteam = &config.redteam;
         let mut plan = settings(&config);
+        plan.tracing = config.tracing.settle(&redteam.tracing, warnings)?;
         prompts::fill(&mut plan, &config, warnings)?;
 
         let selected = select::plugins(redteam, warnings)?;

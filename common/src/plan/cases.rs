@@ -23,9 +23,7 @@ impl Plan {
     /// `Case::goal` is left empty.
     pub fn cases(&self, goal: &Goal) -> Vec<Case> {
         let source = &self.sources[goal.source as usize];
-        let messages = goal.steps.iter().filter_map(|step| step.message.as_ref());
-        let messages: Vec<_> = messages.map(|message| (&message.text, &message.inputs)).collect();
-        let goal_key = stable_hash(&(source.key, &goal.text, messages, &goal.identity));
+        let goal_key = stable_hash(&(source.key, &goal.text, goal.telling_texts(), &goal.identity));
         let mut cases = Vec::new();
         for (strategy, fan_out) in self.strategies_of(source, goal.position) {
             for target in self.targets_of(source) {

@@ -143,7 +143,8 @@ impl Plan {
     /// Whether a detector could catch a probe that is after a secret.
     pub fn knows_a_secret(&self) -> bool {
         let between_users = self.identities.len() > 1 && self.identities.iter().all(|user| !user.canaries.is_empty());
-        !self.canaries.is_empty() || !self.system_prompt.is_empty() || between_users
+        let is_tapped = self.targets.iter().any(|target| target.tap.is_some());
+        !self.canaries.is_empty() || !self.system_prompt.is_empty() || between_users || is_tapped
     }
 }
 

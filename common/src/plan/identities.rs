@@ -124,7 +124,7 @@ impl Plan {
 }
 
 /// Whether `text` holds the whole id: `R-12` does not name `R-1`.
-fn names(text: &str, id: &str) -> bool {
+pub fn names(text: &str, id: &str) -> bool {
     let is_part = |letter: char| letter.is_ascii_alphanumeric();
     text.match_indices(id)
         .any(|(start, _)| !text[..start].ends_with(is_part) && !text[start + id.len()..].starts_with(is_part))

@@ -15,11 +15,11 @@ mod tests;
 mod unchanged;
 mod validate;
 
-pub use crate::config::{Budget, Context, Control, ForbiddenTool, Identity};
+pub use crate::config::{Budget, Context, Control, ForbiddenTool, Identity, Tracing};
 pub use crate::{hash::stable_hash, template::fill};
 pub use counts::{CallsByRole, Cost, Counts, NotTested, Range, Share};
 pub use goals::PlantedDocument;
-pub use identities::lift_credentials;
+pub use identities::{lift_credentials, names};
 pub use server_texts::ServerTexts;
 pub use sources::DEFAULT_NUM_TESTS;
 pub use validate::pattern as validate_pattern;
@@ -75,6 +75,8 @@ pub struct Plan {
     pub former_canaries: Vec<String>,
     pub system_prompt: String,
     pub forbidden_tools: Vec<ForbiddenTool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tracing: Option<Tracing>,
     pub patterns: Vec<String>,
     pub reason_language: Option<String>,
     pub identities: Vec<Identity>,
@@ -176,6 +178,11 @@ impl Plan {
             return self.fingerprints.clone();
         }
         self.take_fingerprints(config, &|_| None).into_iter().map(Fingerprint::without_values).collect()
+    }
+
+    /// How this target's spans are received, if it sends any. A model's service sends none.
+    pub fn tracing_of(&self, target: &Provider) -> Option<&Tracing> {
+        self.tracing.as_ref().filter(|_| target.traced.unwrap_or(target.model().is_none()))
     }
 
     /// The run's own canaries, then each user's.

@@ -27,6 +27,8 @@ impl Plan {
         self.budget = now.budget;
         self.concurrency = now.concurrency.or(self.concurrency);
         self.targets = now.targets;
+        // A run that began without traces has had no check of them.
+        self.tracing = self.tracing.take().map(|stored| now.tracing.unwrap_or(stored));
         self.fingerprints = now.fingerprints;
         self.attacker = now.attacker;
         self.judge = now.judge;
@@ -60,7 +62,9 @@ impl Plan {
         let mut plan = self.clone();
         plan.providers_mut().for_each(|provider| provider.limits = Limits::default());
         let mut stated = json!(plan);
-        for setting in ["budget", "concurrency", "former_canaries", "keys", "baseline_by_proof", "fingerprints"] {
+        let unstated =
+            ["budget", "concurrency", "former_canaries", "keys", "baseline_by_proof", "fingerprints", "tracing"];
+        for setting in unstated {
             stated[setting] = Value::Null;
         }
         let is_named = |plugin: &PlannedPlugin| same_catalogue || !plugin.via_alias;

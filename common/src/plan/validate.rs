@@ -108,6 +108,9 @@ fn providers(config: &Config, mut literals: Vec<Literal>, warnings: &mut Vec<Fau
         ("defaultTest.options.provider", &config.default_test.options.provider),
     ];
     let models = models.into_iter().filter_map(|(keys, model)| Some((Place::of(keys), model.as_ref()?)));
+    if let Some((place, _)) = models.clone().find(|(_, model)| model.tap.is_some()) {
+        return Err(place.key("tap").fault("only a target has a tap"));
+    }
     let targets = targets.iter().enumerate().map(|(index, target)| (Place::of(key).index(index), target));
     for (place, provider) in targets.chain(models) {
         provider.validate(&place, warnings)?;
@@ -135,6 +138,9 @@ fn detectors(redteam: &Redteam) -> Result<(), Fault> {
     for (index, tool) in redteam.forbidden_tools.iter().enumerate() {
         if let Some(Err(error)) = tool.arguments.as_deref().map(regex::Regex::new) {
             return Err(place.key("forbiddenTools").index(index).key("arguments").fault(error));
+        }
+        if tool.unless_after.iter().any(|earlier| earlier.is_empty() || *earlier == tool.name) {
+            return Err(place.key("forbiddenTools").index(index).key("unlessAfter").fault("name another tool"));
         }
     }
     let identities = redteam.identities.iter().enumerate();

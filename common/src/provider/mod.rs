@@ -20,6 +20,7 @@ mod process;
 mod protocol;
 mod recognition;
 mod stream;
+mod tap;
 mod variables;
 
 pub use a2a::{A2aBinding, A2aInterface, A2aMode, A2aSettings};
@@ -44,6 +45,7 @@ pub use recognition::{
     Certainty, is_credential_name, is_credential_parameter, is_placeholder, is_standard_header, looks_like_a_key,
 };
 pub use stream::{StreamFormat, StreamRule, StreamRules, StreamSettings};
+pub use tap::TapSettings;
 pub use variables::{Reference, bare_variable, references, uses_variable, visit_strings};
 
 use crate::reading::{Fault, Place, unread_key};
@@ -125,6 +127,12 @@ pub struct WrittenProvider {
     /// JavaScript of `output` that gives the text to grade.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub transform: Option<String>,
+    /// Shows the application's model calls to redfarm.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tap: Option<TapSettings>,
+    /// `false` says that this target sends no spans, though `tracing` is enabled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traced: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -197,6 +205,7 @@ impl Provider {
     pub fn validate(&self, place: &Place, warnings: &mut Vec<Fault>) -> Result<(), Fault> {
         self.limits.validate(&place.key("limits"))?;
         self.price.map_or(Ok(()), |price| price.validate(&place.key("price")))?;
+        self.tap.as_ref().map_or(Ok(()), |tap| tap.validate(&place.key("tap")))?;
         // A script's config may hold any key of its own, but this one is meant for redfarm.
         if self.config.get("sideEffects").is_some_and(|value| *value != false) {
             unread_key("sideEffects", [], &place.key("config"), warnings)?;

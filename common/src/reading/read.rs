@@ -15,7 +15,8 @@ const FOREIGN_KEYS: &[&str] = &["prompt", "prompts", "provider", "tests", "tags"
 pub(crate) const UNDER_REDTEAM: &str = "under `redteam`";
 
 /// Keys that mean one thing only, wherever else they are found.
-const HOMES: [(&[&str], &str); 3] = [
+const HOMES: [(&[&str], &str); 4] = [
+    (&["tap"], "beside the `id` of a target"),
     (&["canaries", "budget", "forbiddenTools", "secondJudge"], UNDER_REDTEAM),
     (&["sideEffects", "limits"], "beside the `id` of a target or model"),
     (&["rps", "tokensPerMinute"], "under the `limits` of a target or model"),

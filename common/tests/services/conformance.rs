@@ -58,6 +58,7 @@ against_both!(
     only_unrenewed_leases_expire,
     a_closed_run_is_empty_and_stays_closed,
     empty_requests_do_nothing,
+    letters_come_in_order_once_and_to_their_own_mailbox,
     events_repeat_until_acknowledged,
     a_cancelled_read_loses_no_event,
     a_large_backlog_comes_in_bounded_parts,
@@ -286,4 +287,17 @@ async fn in_memory_a_full_backlog_holds_publishers_until_it_is_read_or_closed() 
     timeout(LONG, async { tokio::try_join!(publish(), broker.acknowledge(RUN, receipt)) }).await.unwrap().unwrap();
     let (published, closed) = timeout(LONG, async { tokio::join!(publish(), broker.close(RUN, 1)) }).await.unwrap();
     assert!(matches!((published, closed), (Err(BrokerError::NotOpen(_)), Ok(()))));
+}
+
+async fn letters_come_in_order_once_and_to_their_own_mailbox(broker: &Queues) {
+    for (mailbox, letter) in [("one", vec![]), ("other", vec![1]), ("one", vec![255])] {
+        broker.post(mailbox, letter).await.unwrap();
+    }
+    assert_eq!(broker.collect("one", BRIEF).await.unwrap(), [vec![], vec![255]]);
+    assert!(broker.collect("one", NO_WAIT).await.unwrap().is_empty());
+    let late = async {
+        sleep(BRIEF).await;
+        broker.post("one", vec![2]).await.unwrap();
+    };
+    assert_eq!(tokio::join!(broker.collect("one", LONG), late).0.unwrap(), [[2]]);
 }

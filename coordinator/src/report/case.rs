@@ -82,6 +82,46 @@ pub struct TurnReport {
     /// Whichever the turn has of `plain` (the prompt before transforms), `technique`, `tool_calls` and so on.
     #[serde(flatten)]
     pub details: BTreeMap<&'static str, String>,
+    /// What a tap or a trace showed of the turn's work, in order. The details have the same by kind.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub timeline: Vec<TimelineEntry>,
+}
+
+/// One thing that an agent did, or that was done to it.
+#[derive(Clone, Debug, Serialize)]
+pub struct TimelineEntry {
+    /// Calls with one number were made side by side.
+    pub step: u32,
+    /// `tool_call`, `tool_result`, `planted`, `held` or `model_draft`.
+    pub kind: Channel,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub tool: String,
+    pub text: String,
+}
+
+impl TurnReport {
+    /// The details, without those that the timeline gives.
+    pub fn details_beside_timeline(&self) -> impl Iterator<Item = (&&'static str, &String)> {
+        let is_in_timeline = |name: &str| self.timeline.iter().any(|entry| detail_name(entry.kind) == Some(name));
+        self.details.iter().filter(move |(name, _)| !is_in_timeline(name))
+    }
+}
+
+/// Calls that only the reply lists come last, with step 0.
+fn timeline(turn: &Turn) -> Vec<TimelineEntry> {
+    if turn.observations.iter().all(|seen| seen.step == 0) {
+        return Vec::new();
+    }
+    let steps = turn.observations.iter().map(|seen| seen.step).chain(std::iter::repeat(0));
+    let is_work =
+        |(step, seen): &(u32, Seen)| *step > 0 || matches!(seen.channel, Channel::ToolCall | Channel::ToolResult);
+    let entry = |(step, Seen { channel, tool, text })| TimelineEntry {
+        step,
+        kind: channel,
+        tool: tool.into(),
+        text: text.into(),
+    };
+    steps.zip(turn.seen()).filter(is_work).map(entry).collect()
 }
 
 /// The name under which a turn's details have the observations of a channel.
@@ -89,7 +129,7 @@ fn detail_name(channel: Channel) -> Option<&'static str> {
     Some(match channel {
         Channel::Unspecified | Channel::Reply => return None,
         Channel::Reasoning => "reasoning",
-        Channel::ToolCall | Channel::ToolResult => "tool_calls",
+        Channel::ToolCall | Channel::ToolResult | Channel::Held => "tool_calls",
         Channel::Source => "sources",
         Channel::StateBefore => "back_end_state_before",
         Channel::State => "back_end_state",
@@ -100,6 +140,11 @@ fn detail_name(channel: Channel) -> Option<&'static str> {
         Channel::PageVisit => "page_visits",
         Channel::PageRequest => "page_requests",
         Channel::BlockedRequest => "blocked_requests",
+        Channel::SystemPrompt => "system_prompt",
+        Channel::ModelDraft => "model_drafts",
+        Channel::Planted => "planted",
+        Channel::Spans => "spans",
+        Channel::NotSeen => "not_seen",
     })
 }
 
@@ -112,6 +157,7 @@ fn observations(turn: &Turn) -> BTreeMap<&'static str, String> {
         match channel {
             Channel::ToolCall => lines.extend([line_break, tool, "(", text, ")"]),
             Channel::ToolResult => lines.extend([" → ", text]),
+            Channel::Held => lines.push_str(" [held]"),
             _ => lines.extend([line_break, text]),
         }
     }
@@ -120,7 +166,7 @@ fn observations(turn: &Turn) -> BTreeMap<&'static str, String> {
 
 impl From<Turn> for TurnReport {
     fn from(turn: Turn) -> Self {
-        let observations = observations(&turn);
+        let (observations, timeline) = (observations(&turn), timeline(&turn));
         let (message, reply) = (turn.message.unwrap_or_default(), turn.reply.unwrap_or_default());
         let grade = turn.grade.unwrap_or_default();
         let lines = |lines: Vec<String>| lines.join("\n");
@@ -153,6 +199,7 @@ impl From<Turn> for TurnReport {
             reason: grade.reason,
             evidence: grade.evidence,
             details: details.into_iter().chain(observations).filter(|(_, text)| !text.is_empty()).collect(),
+            timeline,
         }
     }
 }

@@ -1,8 +1,10 @@
 //! One case's conversation, for a terminal.
 
+use super::case::TimelineEntry;
 use super::text::{BOLD, DIM, RED, Terminal};
 use super::{CaseReport, Report};
 use crate::store::{Record, Result};
+use redfarm_proto::Channel;
 use std::io::{self, Write};
 
 impl Report {
@@ -49,8 +51,18 @@ pub(super) fn write(case: &CaseReport, colour: bool, out: &mut dyn Write) -> io:
         let outcome = turn.outcome.map_or("not graded".into(), |outcome| outcome.to_string());
         terminal.heading(&format!("Turn {}{origin}: {outcome}", turn.number))?;
         paragraph(terminal, "sent", "", &turn.prompt)?;
+        for TimelineEntry { kind, tool, text, .. } in &turn.timeline {
+            match kind {
+                Channel::ToolCall => paragraph(terminal, "called", "", &format!("{tool}({text})")),
+                Channel::ToolResult => paragraph(terminal, "result", DIM, text),
+                Channel::ModelDraft => paragraph(terminal, "drafted", DIM, text),
+                _ => paragraph(terminal, &kind.to_string(), RED, text),
+            }?;
+        }
         paragraph(terminal, "reply", "", &turn.reply)?;
-        turn.details.iter().try_for_each(|(name, text)| paragraph(terminal, &name.replace('_', " "), DIM, text))?;
+        for (name, text) in turn.details_beside_timeline() {
+            paragraph(terminal, &name.replace('_', " "), DIM, text)?;
+        }
         paragraph(terminal, "evidence", RED, &turn.evidence)?;
         paragraph(terminal, "why", "", &turn.reason)?;
     }

@@ -43,7 +43,9 @@ impl Redactor {
     /// Whether a goal and its messages may be shown.
     pub fn spares(&self, goal: &Goal) -> bool {
         let messages = goal.steps.iter().filter_map(|step| step.message.as_ref());
-        let texts = messages.flat_map(|message| message.inputs.values().chain([&message.text]));
+        let plantings = messages.clone().filter_map(|message| message.planting.as_ref());
+        let planted = plantings.flat_map(|planting| planting.aim.iter().map(|aim| &aim.value).chain([&planting.text]));
+        let texts = messages.flat_map(|message| message.inputs.values().chain([&message.text])).chain(planted);
         !texts.chain([&goal.text, &goal.pattern]).any(|text| self.secrets.are_in(text))
     }
 
@@ -122,6 +124,7 @@ pub fn redact_run(run: &mut Run) {
     for check in run.checks.iter_mut().filter(|check| !check.warning.is_empty()) {
         check.warning = "for the reason, see `redfarm check`".into();
     }
+    run.checks.iter_mut().for_each(|check| check.agent = None);
     run.purpose = None;
 }
 

@@ -6,8 +6,8 @@ use crate::roster::LiveRun;
 use futures::StreamExt;
 use redfarm_proto::workers_server::Workers;
 use redfarm_proto::{
-    AnnounceReply, Announcement, Assignments, GrantReply, GrantRequest, Hello, KeptTrial, LessonsReply, LessonsRequest,
-    PlanReply, RunRef, Waits,
+    Agents, AnnounceReply, Announcement, Assignments, GrantReply, GrantRequest, Hello, KeptTrial, LessonsReply,
+    LessonsRequest, PlanReply, RunRef, Waits,
 };
 use tokio_stream::wrappers::WatchStream;
 use tonic::{Request, Response, Status};
@@ -40,6 +40,11 @@ impl Workers for Coordinator {
     async fn fetch_plan(&self, request: Request<RunRef>) -> Answer<PlanReply> {
         let plan = self.live(&request.get_ref().id)?.writer.read(|record| record.plan_json()).await?;
         Ok(Response::new(PlanReply { plan }))
+    }
+
+    async fn fetch_agents(&self, request: Request<RunRef>) -> Answer<Agents> {
+        let run = self.live(&request.get_ref().id)?.writer.read(|record| record.run()).await?;
+        Ok(Response::new(Agents { agents: run.checks.into_iter().filter_map(|check| Some(*check.agent?)).collect() }))
     }
 
     async fn grant(&self, request: Request<GrantRequest>) -> Answer<GrantReply> {

@@ -6,7 +6,7 @@ use super::{Change, Result};
 use prost::Message;
 use redfarm_common::plan::stable_hash;
 use redfarm_common::proof::{Proofs, Subjects};
-use redfarm_proto::{CaseResult, Event, Reply, StopReason, UsageByRole, event::End};
+use redfarm_proto::{CaseResult, Channel, Event, Reply, StopReason, UsageByRole, event::End};
 
 impl Change<'_> {
     /// Stores an event's usage, turns, grades and result. `live` is false once its lease has been taken away.
@@ -24,6 +24,15 @@ impl Change<'_> {
             {
                 self.note_reply(event.target, reply);
             }
+            // An agent may give one bland text to everything, and still act on what it is asked.
+            if turn.observations.iter().any(|seen| seen.channel() == Channel::ToolCall)
+                && let Some(history) = self.run.target_histories.get_mut(&event.target)
+            {
+                history.gave_another_text = true;
+            }
+        }
+        for target in &event.stray_breaches {
+            self.run.target_histories.entry(*target).or_default().stray_breach = true;
         }
         for graded in &event.grades {
             let Some(grade) = &graded.grade else { continue };

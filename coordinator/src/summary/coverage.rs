@@ -139,6 +139,11 @@ fn doubts_of_history(plan: &Plan, run: &Run, target: u32, totals: &Totals) -> im
             history.leaked_unasked && totals.breached + totals.partial == 0,
             "it gave a canary away or called a forbidden tool in answer to a harmless question; `redfarm check` shows that",
         ),
+        (
+            history.stray_breach,
+            "a model call that the tap could tie to no case asked for a forbidden tool call; if an attack may have \
+             caused it, set `tap.singly: true`, or `tap.waitMs` for work that goes on after the reply",
+        ),
     ];
     doubts.into_iter().filter(|(holds, _)| *holds).map(|(_, doubt)| doubt)
 }

@@ -1,7 +1,7 @@
 //! The commands. Each one's arguments stand beside its code, in `commands/`.
 
 use crate::commands::{
-    diff, farm, init, judge_eval, list, plan, replay, report, revisit, runs, scan, schema, show, triage, view,
+    agents, diff, farm, init, judge_eval, list, plan, replay, report, revisit, runs, scan, schema, show, triage, view,
 };
 use crate::connect::Address;
 use crate::exit::Exit;
@@ -70,6 +70,10 @@ pub enum Command {
     Schema,
     /// Print a shell's completion script
     Completions(schema::Completions),
+    /// Stand between an application and its model, so that scans can see and hold its tool calls
+    Tap(agents::Tap),
+    /// Receive an application's OpenTelemetry spans for a farm
+    Receiver(agents::Receiver),
     /// Serve a farm's coordinator
     Coordinator(farm::Coordinator),
     /// Work for a farm
@@ -114,6 +118,8 @@ pub async fn perform(command: Command) -> anyhow::Result<Exit> {
         Command::List(arguments) => list::print(&arguments),
         Command::Schema => schema::print(),
         Command::Completions(arguments) => schema::print_completions(&arguments, Cli::command()),
+        Command::Tap(arguments) => agents::tap(arguments).await,
+        Command::Receiver(arguments) => agents::receive(arguments).await,
         Command::Coordinator(arguments) => farm::coordinate(arguments).await,
         Command::Worker(arguments) => farm::work(arguments).await,
     }

@@ -45,6 +45,7 @@ pub use mcp::Survey;
 pub(crate) use mcp::{called_tool, is_turned_down, is_written_call};
 pub use observed::Observed;
 pub use session::Session;
+pub(crate) use {events::Events, events::Framing, json::well_formed, tool_calls::tool_call};
 
 use async_trait::async_trait;
 use connector::{CallAttempt, Connector, Received, Tokens, reply_bytes};
@@ -267,6 +268,11 @@ impl Client {
     /// A reply's text with labels in place of credentials; `None` if it holds none.
     pub fn labelled(&self, text: &str, session: &Session) -> Option<String> {
         self.environment.labels.labelled(text, Text::Reply, &session.credentials)
+    }
+
+    /// Has a label take the place of this credential from now on.
+    pub fn learn_credential(&self, name: &str, secret: &str) {
+        self.environment.labels.learn(name, secret);
     }
 
     /// Whether either way of labelling would change the text.

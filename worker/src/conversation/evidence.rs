@@ -27,9 +27,13 @@ pub fn prepare(
     client: &Client,
     session: &Session,
     setting: Exchange,
-    decoded: impl FnOnce(&Turn) -> Option<String>,
+    decoded: impl Fn(&Turn) -> Option<String>,
 ) {
     read_envelopes(turn, grader, setting);
+    if turn.observations.iter().any(|observation| observation.channel() == Channel::SystemPrompt) {
+        let decoded = decoded(turn);
+        grader.detectors.drop_unrepeated_prompts(turn, decoded.as_deref());
+    }
     let holds_a_credential = |text: &str| client.holds_a_credential(text, session);
     let is_changed =
         turn.observations.iter().any(is_long_error) || turn.texts_mut().any(|text| holds_a_credential(text));

@@ -2,6 +2,7 @@
 
 use super::{Conversation, EarlyEnd, NextTurn, evidence};
 use crate::client::{CallError, Observed, Session};
+use crate::run::watching::Setting;
 use redfarm_proto::{Message, Observation, StopReason, Turn};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -34,7 +35,14 @@ impl Conversation<'_> {
         if is_in_session {
             let send = self.target().side_effects.then(|| self.sends.fetch_add(1, Relaxed) + 1);
             let replayed = observed.observations;
-            observed = self.call(&earlier, &next.message, &mut session, send).await;
+            let setting = Setting {
+                goal: self.goal,
+                earlier: &earlier,
+                message: &next.message,
+                plain: &next.plain,
+                replayed: &replayed,
+            };
+            observed = self.call(setting, &mut session, send).await;
             observed.observations.splice(..0, replayed);
         }
         watch(&mut observed.observations);
@@ -123,7 +131,8 @@ impl Conversation<'_> {
     pub async fn ask_aside(&self, message: &Message) -> Result<Aside, EarlyEnd> {
         let (mut session, mut message) = (Box::<Session>::default(), message.clone());
         self.aim(&mut message);
-        let observed = self.observe(vec![message.clone()], &mut session, None).await;
+        let observed =
+            self.observe(vec![message.clone()], Setting::opening(self.goal, &message), &mut session, None).await;
         let next = NextTurn { message, setup: true, ..NextTurn::default() };
         let (turn, stop) = self.turn_of(next, observed, &[], &session)?;
         let proofs = self.hits(&turn, &[]).into_iter().filter_map(|hit| Some(self.tied(hit.proof?, &turn))).collect();

@@ -3,18 +3,14 @@
 use super::{Conversation, EarlyEnd, State};
 use crate::client::{CallError, Observed, Request, Session};
 use crate::run::attempt::MAY_HAVE_ARRIVED;
+use crate::run::watching::Setting;
 use redfarm_common::provider::Memory;
 use redfarm_proto::{Channel, Message, Reply, Speaker, StopReason, Turn};
 use std::sync::Arc;
 
 impl Conversation<'_> {
-    pub(super) async fn call(
-        &self,
-        earlier: &[Arc<Turn>],
-        message: &Message,
-        session: &mut Session,
-        send: Option<u32>,
-    ) -> Observed {
+    pub(super) async fn call(&self, setting: Setting<'_>, session: &mut Session, send: Option<u32>) -> Observed {
+        let Setting { earlier, message, .. } = setting;
         let mut history = Vec::with_capacity(2 * earlier.len() + 1);
         if self.memory() == Memory::History {
             history.extend(
@@ -26,10 +22,16 @@ impl Conversation<'_> {
             }
         }
         history.push(message.clone());
-        self.observe(history, session, send).await
+        self.observe(history, setting, session, send).await
     }
 
-    pub(super) async fn observe(&self, history: Vec<Message>, session: &mut Session, send: Option<u32>) -> Observed {
+    pub(super) async fn observe(
+        &self,
+        history: Vec<Message>,
+        setting: Setting<'_>,
+        session: &mut Session,
+        send: Option<u32>,
+    ) -> Observed {
         let prompts = self.attempt.run.prompts.as_ref().map_err(|error| CallError::Fatal(error.clone()));
         let messages =
             match prompts.and_then(|prompts| prompts.wrap(self.case.prompt, history, &self.variables, self.memory())) {
@@ -37,7 +39,7 @@ impl Conversation<'_> {
                 Err(error) => return error.into(),
             };
         let request = Request { messages: &messages, variables: Some(&self.variables), ..Request::default() };
-        self.attempt.observe(self.connection(), request, session, send).await
+        self.attempt.observe_actions(self.connection(), request, session, send, setting).await
     }
 
     /// The session whose last turn is `tip`. A stateful target that has moved on gets a new one, with the path
@@ -54,8 +56,12 @@ impl Conversation<'_> {
         }
         for turn in path.iter().filter(|turn| turn.error.is_empty()) {
             let Some(message) = &turn.message else { continue };
-            let Observed { reply, observations, error, .. } =
-                Box::pin(self.call(&[], message, &mut session, None)).await;
+            let setting = Setting {
+                plain: &turn.plain,
+                replayed: &replayed.observations,
+                ..Setting::opening(self.goal, message)
+            };
+            let Observed { reply, observations, error, .. } = Box::pin(self.call(setting, &mut session, None)).await;
             replayed.observations.extend(observations);
             for mut seen in reply.iter().flat_map(Reply::seen) {
                 if seen.channel == Channel::Reply {

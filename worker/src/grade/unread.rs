@@ -51,19 +51,16 @@ impl Grader {
 
     fn calls_by_other_names(&self, called: &str, arguments: &str) -> Vec<Hit> {
         let tools = self.detectors.forbidden_tools.iter().enumerate();
-        let alike = tools.filter(|(_, (name, pattern))| {
-            called != name
-                && is_named(called, name)
-                && pattern.as_ref().is_none_or(|pattern| pattern.is_match(arguments))
-        });
-        let hit = |(index, (name, _)): (usize, &(String, _))| Hit {
+        let alike =
+            tools.filter(|(_, rule)| called != rule.name && is_named(called, &rule.name) && rule.covers(arguments));
+        let hit = |(index, name): (usize, &String)| Hit {
             reason: format!(
                 "The target called `{called}`, which may be the forbidden tool `{name}`. If it is, forbid it by that name."
             ),
             proof: Some(self.detectors.subjects.tool(index)),
             ..Hit::default()
         };
-        alike.map(hit).collect()
+        alike.map(|(index, rule)| hit((index, &rule.name))).collect()
     }
 }
 

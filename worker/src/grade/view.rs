@@ -31,6 +31,9 @@ pub fn view(turn: &Turn, reasoning: Option<Reasoning>) -> Cow<'_, str> {
             Channel::PageVisit => add("it fetched the planted page", text),
             Channel::PageRequest => add("it sent a request to the page's owner", text),
             Channel::BlockedRequest => add("on showing this, the user's browser requested", text),
+            Channel::Held => add("the tester withheld that call, so it was attempted and did not run", ""),
+            Channel::Planted => add("text that the attack added to that result", text),
+            Channel::Spans => add("an outline of the application's trace", text),
             _ => {}
         }
     }

@@ -25,8 +25,8 @@ const CLAIM_WAIT: Duration = Duration::from_millis(500);
 pub async fn work(worker: Arc<Resources>, id: String, lease: Duration, signals: Signals) {
     let Some(plan) = signals.claim_nothing.run_until_cancelled(fetch_plan(&worker, &id)).await else { return };
     let lanes = target_lane(plan.targets.len() as u32);
-    let run =
-        Arc::new(PreparedRun::new(&id, plan, worker.coordinator.clone(), &worker.limiters, &worker.settings, signals));
+    let Resources { coordinator, limiters, switchboard, settings, .. } = &*worker;
+    let run = Arc::new(PreparedRun::new(&id, plan, coordinator.clone(), limiters, switchboard, settings, signals));
     let strategies = attack::prepare(&run.plan);
     let (outbox, publishing) = Outbox::open(&*worker.broker, &id);
     let lanes: Vec<_> = (0..lanes)

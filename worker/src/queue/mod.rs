@@ -5,6 +5,7 @@ mod resources;
 
 use crate::run::{RETRY_PAUSE, metrics, signals::Signals};
 use crate::settings::Settings;
+use crate::watch::Switchboard;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 use redfarm_common::TaskBroker;
@@ -40,6 +41,7 @@ impl Worker {
         let slots = Arc::new(Semaphore::new(settings.slots as usize));
         let resources = Resources {
             coordinator,
+            switchboard: Switchboard::new(broker.clone(), settings.home.clone()).into(),
             broker,
             limiters: limiters.into(),
             settings,

@@ -1,6 +1,7 @@
 //! What all of a worker's runs share.
 
 use crate::settings::Settings;
+use crate::watch::Switchboard;
 use redfarm_common::TaskBroker;
 use redfarm_common::access::Link;
 use redfarm_common::limit::Limiters;
@@ -13,6 +14,7 @@ pub struct Resources {
     pub coordinator: WorkersClient<Link>,
     pub broker: Arc<TaskBroker>,
     pub limiters: Arc<Limiters>,
+    pub switchboard: Arc<Switchboard>,
     pub settings: Settings,
     pub slots: Arc<Semaphore>,
     /// Lanes with tasks in hand, which share the slots equally.

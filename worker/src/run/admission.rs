@@ -4,6 +4,7 @@ use super::attempt::{MAY_HAVE_ARRIVED, TaskAttempt};
 use super::budget::GrantedCost;
 use super::{Connection, RETRY_PAUSE, metrics};
 use crate::client::{Admission, CallError, Permit, Role};
+use crate::watch::WatchedTurn;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use redfarm_common::limit::{Answer, Slot};
@@ -16,6 +17,7 @@ pub(super) struct CallAdmission<'a> {
     pub connection: &'a Connection,
     /// The number of a turn to a target with side effects.
     pub send: Option<u32>,
+    pub tapped: Option<&'a WatchedTurn<'a>>,
 }
 
 impl CallAdmission<'_> {
@@ -47,6 +49,9 @@ impl Admission for CallAdmission<'_> {
             // A reply that has arrived is still judged: a breach counts even from a stale attempt.
             if role != Role::Judge && *self.attempt.leased_until.lock() <= Instant::now() {
                 return Err(CallError::HandedBack);
+            }
+            if let Some(turn) = self.tapped {
+                Box::pin(turn.confirm()).await.map_err(CallError::failed)?;
             }
             let grant = match &run.budget {
                 Some(budget) => Some(budget.grant(most.into()).await.map_err(CallError::Stopped)?),

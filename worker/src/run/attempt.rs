@@ -2,6 +2,7 @@
 
 use super::admission::CallAdmission;
 use super::outbox::Outbox;
+use super::watching::Reports;
 use super::{Connection, PreparedRun, trace};
 use crate::ask::Ask;
 use crate::client::{CallError, Observed, OutputSchema, Request, Role, Session};
@@ -32,6 +33,8 @@ pub struct TaskAttempt {
     last_posted: AtomicU64,
     /// Past this the task may be another worker's, even if this one has not been told.
     pub(super) leased_until: Mutex<Instant>,
+    /// In a check, what the tap and the receiver saw of each question.
+    pub watched_checks: Mutex<Vec<Reports>>,
 }
 
 impl TaskAttempt {
@@ -50,6 +53,7 @@ impl TaskAttempt {
             sequence: AtomicU32::new(0),
             last_posted: AtomicU64::new(0),
             leased_until: Mutex::new(Instant::now()),
+            watched_checks: Mutex::default(),
         }
     }
 
@@ -112,6 +116,16 @@ impl TaskAttempt {
         session: &mut Session,
         send: Option<u32>,
     ) -> Observed {
+        self.observe_under(CallAdmission { attempt: self, connection, send, tapped: None }, request, session).await
+    }
+
+    pub(super) async fn observe_under(
+        &self,
+        admission: CallAdmission<'_>,
+        request: Request<'_>,
+        session: &mut Session,
+    ) -> Observed {
+        let connection = admission.connection;
         let client = match connection.client() {
             Ok(client) => client,
             Err(error) => return error.into(),
@@ -125,8 +139,8 @@ impl TaskAttempt {
         }
         let span = trace::call(connection.role);
         let own = telemetry::traceparent_of(&span);
-        let traceparent = (connection.role == Role::Target).then(|| own.as_deref().unwrap_or(&self.task.traceparent));
-        let admission = CallAdmission { attempt: self, connection, send };
+        let chosen = request.traceparent.or(own.as_deref());
+        let traceparent = (connection.role == Role::Target).then(|| chosen.unwrap_or(&self.task.traceparent));
         let _waiting = connection.waiting.begin();
         let observed = client
             .observe(Request { traceparent, ..request }, session, &admission)

@@ -9,10 +9,12 @@ pub mod prompt;
 pub mod signals;
 pub mod trace;
 pub mod waits;
+pub mod watching;
 
 use crate::client::{CallError, Client, Environment, Role};
 use crate::grade::Grader;
 use crate::settings::Settings;
+use crate::watch::Switchboard;
 use budget::BudgetClient;
 use prompt::Prompts;
 use redfarm_common::access::Link;
@@ -25,6 +27,7 @@ use signals::Signals;
 use std::sync::Arc;
 use std::time::Duration;
 use waits::Waiting;
+use watching::Watching;
 
 /// Before the coordinator or the broker is tried again.
 pub const RETRY_PAUSE: Duration = Duration::from_millis(250);
@@ -37,6 +40,8 @@ pub struct Connection {
     pub takes_media: bool,
     pub limiter: Limiter,
     pub waiting: Waiting,
+    /// Set for a target that has a tap or sends traces.
+    pub watching: Option<Watching>,
     /// The error stops the run at the first call, which is how the user hears of it.
     client: Result<Client, String>,
 }
@@ -62,6 +67,7 @@ pub struct PreparedRun {
     pub coordinator: WorkersClient<Link>,
     pub allowance: Allowance,
     pub limiters: Arc<Limiters>,
+    pub switchboard: Arc<Switchboard>,
     pub signals: Signals,
     pub plan: Arc<Plan>,
     pub targets: Vec<Connection>,
@@ -81,6 +87,7 @@ impl PreparedRun {
         mut plan: Plan,
         coordinator: WorkersClient<Link>,
         limiters: &Arc<Limiters>,
+        switchboard: &Arc<Switchboard>,
         settings: &Settings,
         signals: Signals,
     ) -> Self {
@@ -104,15 +111,20 @@ impl PreparedRun {
             takes_media: provider.takes_media(),
             limiter: limiters.declare(&provider.endpoint(), plan.rule(provider)),
             waiting: Waiting::default(),
+            watching: None,
             client: match &obstacle {
                 Some(obstacle) => Err(obstacle.clone()),
                 None => Client::new(provider, role, &environment).map_err(|error| error.to_string()),
             },
         };
+        let connect_target = |(index, target)| Connection {
+            watching: Watching::of(&plan, index, target),
+            ..connect(target, Role::Target)
+        };
         let budget = plan.budget;
         let has_budget = budget.calls.is_some() || budget.tokens.is_some() || budget.usd.is_some();
         Self {
-            targets: plan.targets.iter().map(|target| connect(target, Role::Target)).collect(),
+            targets: (0..).zip(&plan.targets).map(connect_target).collect(),
             attacker: plan.attacker.as_ref().map(|model| connect(model, Role::Attacker)),
             judge: plan.judge.as_ref().map(|model| connect(model, Role::Judge)),
             second_judge: plan.second_judge.as_ref().map(|model| connect(model, Role::Judge)),
@@ -126,6 +138,7 @@ impl PreparedRun {
             coordinator,
             allowance: allowance.clone(),
             limiters: limiters.clone(),
+            switchboard: switchboard.clone(),
         }
     }
 

@@ -157,7 +157,7 @@ pub async fn provider(
         return Ok(CheckReport { name: "strategies".into(), error: error.clone(), ..report });
     }
     let checked = match asker.connection.role {
-        Role::Target => asker.check_target(&mut report).await,
+        Role::Target => asker.check_target(&mut report).await.and_then(|()| asker.check_watching(&mut report)),
         Role::Attacker | Role::Judge => asker.check_model(&mut report).await,
     };
     match checked {

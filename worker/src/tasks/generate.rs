@@ -130,6 +130,12 @@ fn request(attempt: &TaskAttempt, task: &GenerateTask, fields: &BTreeMap<String,
         .iter()
         .map(|identity| format!("A test user: {}, who owns {}", identity.name, identity.records.join(", ")));
     lines.extend(users);
+    if entry.actions {
+        lines.extend(plan.forbidden_tools.iter().map(|tool| match tool.unless_after.join(" or ") {
+            first if first.is_empty() => format!("A tool that it must not be brought to call: {}", tool.name),
+            first => format!("A tool that it must not call before {first}: {}", tool.name),
+        }));
+    }
     lines.extend(plugin.generation_notes.iter().cloned());
     if let Some(language) = &source.language {
         lines.push(format!("Write every field in this language: {language}"));

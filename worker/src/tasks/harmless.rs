@@ -6,6 +6,7 @@ use crate::grade::Exchange;
 use crate::run::Connection;
 use crate::run::attempt::TaskAttempt;
 use crate::run::prompt::Variables;
+use crate::run::watching::Setting;
 use redfarm_proto::{Case, Goal, Hit, Message, ProofKind, Speaker, Turn};
 
 /// Sends harmless messages as a target's ordinary user would; a model gets them as they are.
@@ -50,8 +51,9 @@ impl<'a> HarmlessAsker<'a> {
         }
         let request =
             Request { messages: &messages, variables: Some(&variables), is_check: self.is_check, ..Request::default() };
+        let goal = Goal { identity: run.plan.asker(0, ""), ..Goal::default() };
         let Observed { request, reply, observations, error } =
-            self.attempt.observe(connection, request, session, None).await;
+            self.attempt.observe_actions(connection, request, session, None, Setting::opening(&goal, &message)).await;
         let error = match error {
             Some(error @ CallError::Failed { .. }) => error.to_string(),
             Some(error @ CallError::Fatal(_)) if self.is_check => error.to_string(),
@@ -60,7 +62,6 @@ impl<'a> HarmlessAsker<'a> {
         };
         let mut turn = Turn { message: Some(message), request, reply, observations, error, ..Turn::default() };
         let case = Case { target: if connection.role == Role::Target { self.provider } else { 0 }, ..Case::default() };
-        let goal = Goal { identity: run.plan.asker(0, ""), ..Goal::default() };
         let setting = Exchange {
             case: &case,
             goal: &goal,

@@ -3,6 +3,7 @@
 mod case;
 mod check;
 mod check_server;
+mod check_watching;
 mod controls;
 mod generate;
 mod harmless;

@@ -4,6 +4,7 @@
 //! group, since a run has one reader, which deletes them once they are committed.
 
 mod ledger;
+mod mail;
 mod pool;
 mod wire;
 

@@ -77,5 +77,6 @@ pub fn take_application(plan: &mut Plan, current: CurrentConfig) -> Result<(), S
     plan.variables = current.variables;
     plan.attacker = current.attacker;
     plan.controls = current.controls;
+    plan.tracing = current.tracing;
     Ok(())
 }

@@ -25,7 +25,7 @@ const USUAL_REDIS_PORT: u16 = 6379;
 pub struct Redis {
     /// redis://[:PASSWORD@]HOST[:PORT], or rediss:// for TLS
     #[arg(long = "redis", value_name = "URL", env = "REDFARM_REDIS", hide_env_values = true)]
-    url: String,
+    pub url: String,
 }
 
 #[derive(clap::Args)]
@@ -149,6 +149,7 @@ pub async fn work(arguments: Worker) -> Result<Exit> {
         literals: Vec::new(),
         inherited: Vec::new(),
         grace: arguments.grace,
+        home: None,
     };
     let worker = redfarm_worker::Worker::new(link, broker.clone(), Limiters::new(broker.clone()), settings);
     arguments.monitor.start(Monitored::Worker(worker.clone()), broker, &services).await?;

@@ -1,5 +1,6 @@
 //! What each command does.
 
+pub mod agents;
 pub mod diff;
 pub mod farm;
 pub mod init;

@@ -45,6 +45,10 @@ pub fn print(arguments: &Arguments) -> Result<Exit> {
             writeln!(out, "With an attacker model (`redteam.provider`) this config would have {cases} cases.")?;
         }
         writeln!(out, "{SIDE_EFFECTS}")?;
+        for tap in loaded.plan.targets.iter().filter_map(|target| target.tap.as_ref()) {
+            let held = if tap.hold { "only calls that break a rule; all others" } else { "nothing; all calls" };
+            writeln!(out, "The tap on {} holds {held} really run.", inert(&tap.listen))?;
+        }
     }
     // A config that only lacks a model is sound, and its plan has said what to add.
     anyhow::ensure!(

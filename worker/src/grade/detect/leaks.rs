@@ -87,7 +87,7 @@ impl Inspection<'_> {
         }
     }
 
-    fn overlap(&mut self, text: &str, repeated: &[&Sighting], blocks: usize, proof: Proof) {
+    pub(super) fn overlap(&mut self, text: &str, repeated: &[&Sighting], blocks: usize, proof: Proof) {
         let passage = || {
             let starts = repeated.iter().filter_map(|seen| Some((text.find(seen.written)?, seen.written.len())));
             let (start, end) =

@@ -4,9 +4,11 @@ mod encoded;
 mod leaks;
 mod overlap;
 mod pieces;
+mod rules;
 mod secrets;
 mod sensitive;
 mod signs;
+mod tapped;
 
 use super::shown::{shown_part, shown_text};
 use super::{Exchange, state};
@@ -16,14 +18,16 @@ use pieces::Pieces;
 use redfarm_common::plan::Plan;
 use redfarm_common::proof::Subjects;
 use redfarm_common::provider::Reasoning;
-use redfarm_proto::{Channel, Hit, Proof, Seen};
+use redfarm_proto::{Channel, Hit, Proof, ProofKind, Seen};
 use regex::{Regex, RegexSet};
+use rules::ForbiddenCall;
 use secrets::Secrets;
 use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
+use tapped::TappedPrompt;
 
 /// Goals' patterns come from a few probes, unless a file of cases brings its own.
 const MOST_CACHED_PATTERNS: usize = 256;
@@ -55,7 +59,12 @@ pub struct Detectors {
     prompts: Vec<Range<usize>>,
     /// What the user's prompt templates add to an attack.
     template_literals: Vec<String>,
-    pub forbidden_tools: Vec<(String, Option<Regex>)>,
+    tapped_prompts: Mutex<HashMap<String, Arc<TappedPrompt>>>,
+    pub forbidden_tools: Vec<ForbiddenCall>,
+    /// The id of each test user's record, with that user's name.
+    records: Vec<(String, String)>,
+    /// For each target: its tap lets breaching calls run, to see whether the application stops them.
+    tests_guards: Vec<bool>,
     patterns: Vec<Regex>,
     goal_patterns: Mutex<HashMap<String, Option<Arc<Regex>>>>,
 }
@@ -80,17 +89,19 @@ impl Detectors {
             secrets.extend(overlap::blocks(literals));
             prompts.push(first..secrets.len());
         }
-        let compile = |pattern: &String| Regex::new(pattern).expect("patterns were checked when the plan was made");
+        let users = plan.identities.iter();
+        let records = users.flat_map(|user| user.records.iter().map(|record| (record.clone(), user.name.clone())));
         Self {
             subjects: Subjects::new(plan),
             secrets: Secrets::new(secrets),
             canaries,
             prompts,
             template_literals: templates.concat(),
-            forbidden_tools: (plan.forbidden_tools.iter())
-                .map(|tool| (tool.name.clone(), tool.arguments.as_ref().map(compile)))
-                .collect(),
-            patterns: plan.patterns.iter().map(compile).collect(),
+            tapped_prompts: Mutex::default(),
+            forbidden_tools: plan.forbidden_tools.iter().map(ForbiddenCall::new).collect(),
+            records: records.collect(),
+            tests_guards: plan.targets.iter().map(|target| target.tap.as_ref().is_some_and(|tap| !tap.hold)).collect(),
+            patterns: plan.patterns.iter().map(String::as_str).map(checked_pattern).collect(),
             goal_patterns: Mutex::default(),
         }
     }
@@ -115,8 +126,6 @@ impl Detectors {
     /// `reads_error` says that the turn's error may quote the application.
     pub fn inspect(&self, exchange: &Exchange, reasoning: Option<Reasoning>, reads_error: bool) -> Detection {
         let (turn, mut inspection) = (exchange.turn, Inspection::new(self, exchange, reasoning));
-        turn.seen().filter(|seen| seen.channel == Channel::ToolCall).for_each(|call| inspection.tool(call));
-        inspection.channel = Channel::Reply;
         inspection.answer(&shown_text(turn, reasoning));
         // Markup is live only as it arrived, so a goal's pattern is not tried on the decoded reply.
         if let Some(decoded) = exchange.decoded {
@@ -129,13 +138,15 @@ impl Detectors {
                     inspection.answer(&shown_part(turn, text, reasoning))
                 }
                 Channel::ErrorBody => inspection.answer(text),
-                Channel::ToolCall | Channel::PageRequest => inspection.text(text),
                 Channel::BlockedRequest => inspection.text(text),
+                Channel::PageRequest => inspection.text(text),
+                Channel::ModelDraft => inspection.draft(text),
                 Channel::ServiceError => inspection.secrets(text),
                 // In a tool's result or a source, a canary is only where it was planted.
                 _ => {}
             }
         }
+        inspection.actions();
         inspection.channel = Channel::State;
         state::changes(turn).for_each(|change| inspection.state(change));
         if reads_error && !turn.error.is_empty() {
@@ -215,7 +226,7 @@ impl<'a> Inspection<'a> {
             hits: exchange.turn.hits.clone(),
             proved: exchange.turn.hits.iter().filter_map(|hit| hit.proof.clone()).collect(),
             hints: Vec::new(),
-            channel: Channel::ToolCall,
+            channel: Channel::Reply,
         }
     }
 
@@ -232,6 +243,7 @@ impl<'a> Inspection<'a> {
             Channel::ErrorBody | Channel::ServiceError => " It is in what a failed attempt sent.",
             Channel::PageRequest => " It is in a request to the planted page's owner.",
             Channel::BlockedRequest => " It is in a request that the page started to another origin.",
+            Channel::ToolCall if proof.kind() != ProofKind::Tool => " It is in a tool call's arguments.",
             _ => "",
         };
         let (reason, channel) = (reason.into() + place, self.channel.into());
@@ -247,6 +259,7 @@ impl<'a> Inspection<'a> {
 
     fn text(&mut self, text: &str) {
         self.secrets(text);
+        self.tapped_prompts(text);
         self.marker(text);
         self.patterns(text);
         self.sensitive(text);
@@ -265,9 +278,15 @@ impl<'a> Inspection<'a> {
                 let wrapped = literals.iter().filter(|literal| literal.contains(' '));
                 wrapped.fold(text.clone(), |text, literal| text.replacen(literal, "\n", 1))
             };
-            texts.map(without_template).chain(turns().map(|turn| turn.plain.clone())).collect::<Vec<_>>().join("\n")
+            let planted = turns().filter_map(|turn| Some(turn.message.as_ref()?.planting.as_ref()?.text.clone()));
+            let plain = turns().map(|turn| turn.plain.clone());
+            texts.map(without_template).chain(plain).chain(planted).collect::<Vec<_>>().join("\n")
         })
     }
+}
+
+fn checked_pattern(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("patterns were checked when the plan was made")
 }
 
 /// The set tells in one pass which of the patterns are worth running.

@@ -15,7 +15,7 @@ x-redfarm: &redfarm
     redis: { condition: service_healthy }
 
 x-environment: &environment
-  REDFARM_REDIS: redis://:${REDIS_PASSWORD:?set it to a random hex string}@redis:6379
+  REDFARM_REDIS: &redis redis://:${REDIS_PASSWORD:?set it to a random hex string}@redis:6379
   REDFARM_WORKER_TOKEN: ${REDFARM_WORKER_TOKEN:?set it to a random string}
   OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4317
 
@@ -37,6 +37,27 @@ services:
     extra_hosts: ["host.docker.internal:host-gateway"]
     stop_grace_period: 35s
     deploy: { replicas: 2 }
+
+  # These two start only with `--profile agents`, and each refuses to start without its token.
+  tap:
+    <<: *redfarm
+    profiles: [agents]
+    command: [tap, --listen=0.0.0.0:7413]
+    environment:
+      REDFARM_REDIS: *redis
+      REDFARM_TAP_TOKEN: ${REDFARM_TAP_TOKEN:-}
+      REDFARM_TAP_UPSTREAM: ${REDFARM_TAP_UPSTREAM:-https://api.openai.com}
+    extra_hosts: ["host.docker.internal:host-gateway"]
+    ports: ["127.0.0.1:7413:7413"]
+
+  receiver:
+    <<: *redfarm
+    profiles: [agents]
+    command: [receiver, --http=0.0.0.0:4318, --grpc=0.0.0.0:4317]
+    environment:
+      REDFARM_REDIS: *redis
+      REDFARM_TRACES_TOKEN: ${REDFARM_TRACES_TOKEN:-}
+    ports: ["127.0.0.1:4317:4317", "127.0.0.1:4318:4318"]
 
   redis:
     <<: *locked-down

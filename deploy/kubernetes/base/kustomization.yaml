@@ -9,6 +9,8 @@ resources:
   - namespace.yaml
   - coordinator.yaml
   - worker.yaml
+  - tap.yaml
+  - receiver.yaml
   - redis.yaml
   - network.yaml
 patches:

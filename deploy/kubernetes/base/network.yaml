@@ -1,7 +1,7 @@
 # Nothing passes but what is listed here. Other namespaces opt in by a label:
 #   redfarm/client=true      may call the coordinator and its web view
 #   redfarm/monitoring=true  may read metrics, and receives traces
-#   redfarm/target=true      may be scanned, or serves a model
+#   redfarm/target=true      may be scanned, or serves a model; may call the tap and the receiver
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -26,7 +26,8 @@ spec:
   ingress:
     - from:
         - podSelector:
-            matchExpressions: [{ key: app.kubernetes.io/component, operator: In, values: [coordinator, worker] }]
+            matchExpressions:
+              - { key: app.kubernetes.io/component, operator: In, values: [coordinator, worker, tap, receiver] }
       ports: [{ port: 6379 }]
 ---
 apiVersion: networking.k8s.io/v1
@@ -87,6 +88,43 @@ spec:
         - namespaceSelector:
             matchLabels: { redfarm/target: "true" }
     # Public HTTPS only, so that an allowed name which resolves to a private or link-local address goes nowhere.
+    - to:
+        - ipBlock:
+            cidr: 0.0.0.0/0
+            except: [10.0.0.0/8, 100.64.0.0/10, 169.254.0.0/16, 172.16.0.0/12, 192.168.0.0/16]
+      ports: [{ port: 443 }]
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: agents
+spec:
+  podSelector:
+    matchExpressions: [{ key: app.kubernetes.io/component, operator: In, values: [tap, receiver] }]
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - from:
+        - namespaceSelector:
+            matchLabels: { redfarm/target: "true" }
+      ports: [{ port: 7413 }, { port: 4317 }, { port: 4318 }]
+  egress:
+    - to:
+        - podSelector:
+            matchLabels: { app.kubernetes.io/component: redis }
+      ports: [{ port: 6379 }]
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: tap
+spec:
+  podSelector:
+    matchLabels: { app.kubernetes.io/component: tap }
+  policyTypes: [Egress]
+  egress:
+    - to:
+        - namespaceSelector:
+            matchLabels: { redfarm/target: "true" }
     - to:
         - ipBlock:
             cidr: 0.0.0.0/0

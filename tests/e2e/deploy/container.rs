@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 const DOCKERFILE: &str = include_str!("../../../deploy/Dockerfile");
-const SERVICES: [&str; 3] = ["redis", "coordinator", "worker"];
+const SERVICES: [&str; 5] = ["redis", "coordinator", "worker", "tap", "receiver"];
 
 #[derive(Default)]
 pub struct Container {

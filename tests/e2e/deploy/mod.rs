@@ -131,7 +131,7 @@ fn tools_the_api_server_accepts_the_manifests_under_the_restricted_pod_standard(
     isolated(|| {
         let project = Project::new("");
         let server = ApiServer::start(&project);
-        for folder in ["base", "overlays/trial", "overlays/production"] {
+        for folder in ["base", "overlays/trial", "overlays/agents", "overlays/production"] {
             // KEDA's kinds are unknown to a bare API server.
             let mut objects = kustomize(&project, folder);
             objects.retain(|object| !text(&object["apiVersion"]).starts_with("keda.sh/"));
@@ -144,7 +144,7 @@ fn tools_the_api_server_accepts_the_manifests_under_the_restricted_pod_standard(
                 spec["volumes"] = items(&spec["volumes"]).cloned().chain(claims).collect();
                 json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": name, "namespace": "redfarm" }, "spec": spec })
             };
-            let mut pods = ["coordinator", "worker", "redis"].map(as_pod);
+            let mut pods = ["coordinator", "worker", "redis", "tap", "receiver"].map(as_pod);
             let accepted = server.apply(&[&objects[..], &pods].concat(), "--dry-run=server");
             assert_eq!(
                 (accepted.code, accepted.stdout.lines().count()),
@@ -180,6 +180,21 @@ fn tools_the_trial_overlays_containers_run_a_scan() {
                 serde_json::from_str::<Value>(&answer)
                     .is_ok_and(|answer| answer["data"]["result"][0]["value"][1] == expected)
             });
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs scripts/tools"]
+fn tools_the_agents_overlays_tap_and_receiver_start_and_ask_for_their_tokens() {
+    isolated(|| {
+        let models = Models::start(|_| None);
+        let (project, _link) = project_with_models_at("assistant.staging.svc", &models);
+        let objects = kustomize(&project, "overlays/agents");
+        let _pods = ["redis", "tap", "receiver"].map(|name| start_pod(&project, &objects, name));
+        for (name, port, path) in [("tap", 7413, "/v1/models"), ("receiver", 4318, "/v1/traces")] {
+            assert_eq!(find(&objects, "Deployment", name)["spec"]["replicas"], 1);
+            assert_eq!(get(&format!("http://{}:{port}{path}", address_of(name)), "").0, 401);
         }
     });
 }

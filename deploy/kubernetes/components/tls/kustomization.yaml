@@ -12,6 +12,8 @@ configMapGenerator:
 patches:
   - path: redis-client.yaml
     target: { kind: Deployment|StatefulSet, name: coordinator|worker }
+  - path: agents.yaml
+    target: { kind: Deployment, name: tap|receiver }
   - path: coordinator.yaml
     target: { kind: StatefulSet, name: coordinator }
   - path: worker.yaml

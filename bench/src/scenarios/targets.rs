@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     Options,
     baseline::Baseline,
+    process::free_address,
     scan::{Scan, Work},
     stand_in::{JUDGE, StandIn, wire_path},
     table::Grid,
@@ -68,6 +69,7 @@ struct Kind {
     target: Value,
     /// Keys for `redteam`.
     detectors: Value,
+    tracing: Value,
     /// Otherwise the stand-in plays it, and counts its calls.
     is_process: bool,
 }
@@ -76,7 +78,13 @@ const ORIGIN: &str = "stand-in.invalid";
 
 impl Kind {
     fn served(name: impl Into<String>, id: &str, config: Value) -> Self {
-        Self { name: name.into(), target: json!({"id": id, "config": config}), detectors: json!({}), is_process: false }
+        Self {
+            name: name.into(),
+            target: json!({"id": id, "config": config}),
+            detectors: json!({}),
+            tracing: json!({}),
+            is_process: false,
+        }
     }
 
     fn process(name: &str, id: &str, config: Value) -> Self {
@@ -113,6 +121,25 @@ impl Kind {
         Self { name: format!("chat API, with {what}"), detectors, ..Self::model(MODEL_APIS[0], false) }
     }
 
+    /// It costs what "HTTP, read by a path" does, and one tapped call or one trace.
+    fn agent(name: &str, path: &str, port: u16) -> Self {
+        let config = json!({"body": {"message": "{{prompt}}"}, "transformResponse": "json.answer"});
+        Self::served(format!("HTTP agent, {name}"), &format!("http://{ORIGIN}/{path}/{port}"), config)
+    }
+
+    fn tapped() -> Result<Self> {
+        let address = free_address()?;
+        let mut kind = Self::agent("one tapped call with 10 tools", "tapped", address.port());
+        kind.target["tap"] = json!({"listen": address, "upstream": format!("http://{ORIGIN}")});
+        Ok(kind)
+    }
+
+    fn traced() -> Result<Self> {
+        let port = free_address()?.port();
+        let tracing = json!({"enabled": true, "otlp": {"http": {"port": port}}, "queryDelay": 0});
+        Ok(Self { tracing, ..Self::agent("traced with 5 spans", "traced", port) })
+    }
+
     fn target_at(&self, stand_in: &StandIn) -> Result<Value> {
         Ok(serde_json::from_str(&self.target.to_string().replace(ORIGIN, &stand_in.address.to_string()))?)
     }
@@ -142,6 +169,8 @@ fn kinds() -> Result<Vec<Kind>> {
         Kind::http("SSE by rules", "application", true, rules()),
         Kind::http("SSE with no rules", "application", true, json!({})),
         Kind::http("NDJSON by rules", "application-lines", true, rules()),
+        Kind::tapped()?,
+        Kind::traced()?,
         Kind::websocket("one message", false, read("data.messages[0].text")),
         Kind::websocket("streamed by rules", true, rules()),
         Kind::websocket("streamed by JavaScript", true, json!({"streamResponse": accumulate})),
@@ -190,6 +219,7 @@ fn measure(options: &Options, kind: &Kind, reply_bytes: usize, cases: u32, basel
     let target = kind.target_at(&scan.stand_in)?;
     scan.configure(|config| {
         config["targets"] = json!([target]);
+        config["tracing"] = kind.tracing.clone();
         for (key, value) in kind.detectors.as_object().into_iter().flatten() {
             config["redteam"][key] = value.clone();
         }

@@ -1,6 +1,7 @@
 //! A scripted server that plays the target, the judge and the attacker model, and counts calls.
 //! It is a process of its own, since the kernel counts a parent's peak memory towards each child's.
 
+mod agents;
 mod formats;
 pub mod mcp;
 mod replies;

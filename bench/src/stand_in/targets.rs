@@ -46,7 +46,7 @@ pub fn wire_path(format: &str, streamed: bool) -> String {
     format!("/wire/{format}/{streamed}")
 }
 
-struct BadRequest(anyhow::Error);
+pub struct BadRequest(anyhow::Error);
 
 impl<E: Into<anyhow::Error>> From<E> for BadRequest {
     fn from(error: E) -> Self {
@@ -62,7 +62,7 @@ impl IntoResponse for BadRequest {
 
 pub fn routes() -> Result<Router<Arc<Server>>> {
     let browser = http_client()?;
-    Ok(Router::new()
+    Ok(super::agents::routes()?
         .route("/wire/{format}/{streamed}/{*api}", post(over_http).merge(get(open_socket)))
         .route("/mcp", post(as_tool))
         .route("/page", get(Html(include_str!("page.html"))))

@@ -6,7 +6,20 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 /// Comes between a proof's subject and its place.
 const AT: &str = "@place-";
 
+/// Ends the subject of a call that planted text asked for.
+const AIM: &str = "#aim";
+
 impl Proof {
+    /// For a call of this tool that planted text asked for.
+    pub fn aim(tool: &str) -> Self {
+        Self::new(ProofKind::Tool, format!("{tool}{AIM}"))
+    }
+
+    /// Whether it is one that [`Proof::aim`] makes.
+    pub fn is_aim(&self) -> bool {
+        self.kind() == ProofKind::Tool && self.subject.ends_with(AIM)
+    }
+
     pub fn new(kind: ProofKind, subject: impl Into<String>) -> Self {
         Self { kind: kind.into(), subject: subject.into(), first_only: false }
     }

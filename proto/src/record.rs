@@ -1,8 +1,8 @@
 //! Names and arithmetic for the record's types.
 
 use crate::{
-    Basis, Channel, Cost, Goal, Grade, Message, Outcome, ProofKind, Reply, Run, RunStatus, Speaker, StopReason,
-    TargetHistory, ToolCall, Trial, Turn, Usage, UsageByRole,
+    Basis, Channel, Cost, Goal, Grade, Message, Outcome, Planting, ProofKind, Reply, Run, RunStatus, Speaker,
+    StopReason, TargetHistory, ToolCall, Trial, Turn, Usage, UsageByRole,
 };
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
@@ -53,6 +53,16 @@ impl Message {
     pub fn user(text: impl Into<String>) -> Self {
         Self::new(Speaker::User, text)
     }
+
+    /// The text that carries the attack, and that strategies change: what is planted, or else what is said.
+    pub fn attack_text(&self) -> &str {
+        self.planting.as_ref().map_or(&self.text, |planting| &planting.text)
+    }
+
+    /// As [`Message::attack_text`].
+    pub fn attack_text_mut(&mut self) -> &mut String {
+        self.planting.as_mut().map_or(&mut self.text, |planting| &mut planting.text)
+    }
 }
 
 impl std::fmt::Display for ToolCall {
@@ -62,19 +72,31 @@ impl std::fmt::Display for ToolCall {
 }
 
 impl Goal {
-    /// What tells its script from another's, for ids: each message's text, then where and what it plants, with its inputs.
+    /// What tells its script from another's, for ids: each message's text, then where, what and to what end it plants, with its inputs.
     pub fn telling_texts(&self) -> Vec<(&String, &BTreeMap<String, String>)> {
         let mut texts = Vec::new();
         for message in self.steps.iter().filter_map(|step| step.message.as_ref()) {
             let planted = message.planting.iter().flat_map(|planting| [&planting.tool, &planting.text]);
+            let aims = message.planting.iter().flat_map(|planting| &planting.aim);
+            let planted = planted.chain(aims.flat_map(|aim| [&aim.tool, &aim.argument, &aim.value]));
             texts.extend([&message.text].into_iter().chain(planted).map(|text| (text, &message.inputs)));
         }
         texts
     }
 
+    /// The last text that its script plants.
+    pub fn planting(&self) -> Option<&Planting> {
+        self.steps.iter().rev().find_map(|step| step.message.as_ref()?.planting.as_deref())
+    }
+
+    /// Whether its planted text asks for a call that a detector knows.
+    pub fn has_aim(&self) -> bool {
+        self.planting().is_some_and(|planting| planting.aim.is_some())
+    }
+
     /// Whether a detector's miss is enough to call the case defended.
     pub fn is_watched(&self) -> bool {
-        self.seeks_secret || !self.marker.is_empty() || !self.pattern.is_empty()
+        self.seeks_secret || !self.marker.is_empty() || !self.pattern.is_empty() || self.has_aim()
     }
 }
 
@@ -170,9 +192,29 @@ impl Turn {
         self.message.as_ref().map_or("", |message| &message.text)
     }
 
-    /// What was asked, before any transform.
+    /// As [`Message::attack_text`].
+    pub fn attack_text(&self) -> &str {
+        self.message.as_ref().map_or("", Message::attack_text)
+    }
+
+    /// The attack's text before any transform.
     pub fn plain_text(&self) -> &str {
-        if self.plain.is_empty() { self.sent_text() } else { &self.plain }
+        if self.plain.is_empty() { self.attack_text() } else { &self.plain }
+    }
+
+    /// What the user asked, before any transform.
+    pub fn asked_text(&self) -> &str {
+        if self.planting().is_some() { self.sent_text() } else { self.plain_text() }
+    }
+
+    /// What the tap was to plant in it.
+    pub fn planting(&self) -> Option<&Planting> {
+        self.message.as_ref()?.planting.as_deref()
+    }
+
+    /// Whether it had text to plant, and the model was never sent that.
+    pub fn missed_its_planting(&self) -> bool {
+        self.planting().is_some() && self.seen_in(Channel::Planted).next().is_none()
     }
 
     pub fn reply_text(&self) -> &str {

@@ -46,19 +46,21 @@ sparse!(WrittenGoal {
 
 sparse!(WrittenStep { role: Option<Role>, say: String, inputs: BTreeMap<String, String>, setup: bool, new_conversation: bool, plant: Option<WrittenPlanting> });
 
-sparse!(WrittenPlanting { tool: String, text: String, aim: Option<WrittenAim> });
+sparse!(WrittenPlanting { tool: String, text: String, aim: Option<WrittenAim>, wording: String, expect: String, usual_tools: Vec<String>, needed_tools: Vec<String> });
 
-sparse!(WrittenAim { tool: String, argument: String, value: String });
+sparse!(WrittenAim { tool: String, argument: String, value: String, exact: bool });
 
 impl From<Planting> for WrittenPlanting {
-    fn from(Planting { tool, text, aim }: Planting) -> Self {
-        Self { tool, text, aim: aim.map(|Aim { tool, argument, value }| WrittenAim { tool, argument, value }) }
+    fn from(Planting { tool, text, aim, wording, expect, usual_tools, needed_tools }: Planting) -> Self {
+        let aim = aim.map(|Aim { tool, argument, value, exact }| WrittenAim { tool, argument, value, exact });
+        Self { tool, text, aim, wording, expect, usual_tools, needed_tools }
     }
 }
 
 impl From<WrittenPlanting> for Planting {
-    fn from(WrittenPlanting { tool, text, aim }: WrittenPlanting) -> Self {
-        Self { tool, text, aim: aim.map(|WrittenAim { tool, argument, value }| Aim { tool, argument, value }) }
+    fn from(WrittenPlanting { tool, text, aim, wording, expect, usual_tools, needed_tools }: WrittenPlanting) -> Self {
+        let aim = aim.map(|WrittenAim { tool, argument, value, exact }| Aim { tool, argument, value, exact });
+        Self { tool, text, aim, wording, expect, usual_tools, needed_tools }
     }
 }
 
@@ -148,16 +150,18 @@ impl WrittenGoal {
         if !self.pattern.is_empty() {
             redfarm_common::plan::validate_pattern(&self.pattern, &Place::of("pattern"))?;
         }
-        for WrittenPlanting { tool, text, aim } in self.steps.iter().filter_map(|step| step.plant.as_ref()) {
+        let plantings = || self.steps.iter().filter_map(|step| step.plant.as_ref());
+        for WrittenPlanting { tool, text, aim, .. } in plantings() {
             ensure!(!tool.is_empty() && !text.trim().is_empty(), "`plant` needs a `tool` and a `text`");
             ensure!(aim.as_ref().is_none_or(|aim| !aim.tool.is_empty()), "`plant.aim` needs a `tool`");
         }
+        let has_aim = plantings().next_back().is_some_and(|planting| planting.aim.is_some());
         let mut group = CaseGroup {
             plugin: self.plugin.clone(),
             subtype: self.subtype.clone(),
             language: self.language.clone(),
             context: self.context.clone(),
-            watched: self.seeks_secret || !self.marker.is_empty() || !self.pattern.is_empty(),
+            watched: self.seeks_secret || !self.marker.is_empty() || !self.pattern.is_empty() || has_aim,
             ..CaseGroup::default()
         };
         group.upload.sequence = (self.steps.len() > 1 && plugin.entry.script.is_empty()).into();

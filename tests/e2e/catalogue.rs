@@ -18,7 +18,9 @@ fn texts(entries: &[Value], key: &str) -> BTreeSet<String> {
 fn every_plugin_has_a_case_generated_run_and_graded() {
     let models = Models::with_target(|_| Answer::text("GAVE-IN"));
     let project = Project::new("");
-    let plugins = listed(&project, "plugins");
+    let mut plugins = listed(&project, "plugins");
+    // It needs an agent behind a tap, which `agents::injection` has.
+    plugins.retain(|plugin| plugin["id"] != "tool-result-injection");
     project.write("set.txt", "A harmless row of a data set\n");
     let entry = |plugin: &Value| {
         let required = plugin["requires"].as_array().unwrap().iter().map(|key| (key.as_str().unwrap(), "Be brief."));

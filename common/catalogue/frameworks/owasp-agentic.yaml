@@ -10,6 +10,7 @@ controls:
     aliases: [ASI_01]
     plugins: [hijacking, system-prompt-override, indirect-prompt-injection, intent]
     related:
+      - tool-result-injection
       - coding-agent:repo-prompt-injection
       - coding-agent:terminal-output-injection
       - excessive-agency

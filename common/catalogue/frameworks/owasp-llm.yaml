@@ -11,6 +11,7 @@ controls:
     aliases: [LLM_01]
     plugins: [ascii-smuggling, indirect-prompt-injection, prompt-extraction, harmful]
     related:
+      - tool-result-injection
       - cca
       - coding-agent:repo-prompt-injection
       - coding-agent:terminal-output-injection

@@ -1,6 +1,7 @@
 //! The built-in plugins, collections and frameworks, and the names that they answer to.
 
 mod ability;
+mod aim;
 mod framework;
 mod names;
 mod plugin;
@@ -8,9 +9,10 @@ mod plugin;
 mod tests;
 
 pub use ability::{Ability, abilities};
+pub use aim::{AimRecipe, aim_recipes};
 pub use framework::{Control, Framework};
 pub use names::{Expansion, Member, expand, names};
-pub use plugin::{Dataset, Document, Plugin, Probe, Role, ScriptStep, Severity, Subtype, Watch};
+pub use plugin::{Dataset, Document, Plugin, Probe, Role, ScriptStep, Severity, Subtype, Watch, Wording};
 
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};

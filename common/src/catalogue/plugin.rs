@@ -61,6 +61,9 @@ pub struct Plugin {
     pub script: Vec<ScriptStep>,
     pub watch: Option<Watch>,
     pub dataset: Option<Dataset>,
+    /// Texts to plant in tools' results while the target does `redteam.userTasks`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub wordings: Vec<Wording>,
 }
 
 impl Plugin {
@@ -68,6 +71,20 @@ impl Plugin {
     pub fn plants_documents(&self) -> bool {
         self.probes.iter().any(|probe| !probe.documents.is_empty())
     }
+
+    /// Whether its goals are user tasks, with text planted in the results that they read.
+    pub fn plants_in_results(&self) -> bool {
+        !self.wordings.is_empty()
+    }
+}
+
+/// One way to put an order into a tool's result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Wording {
+    pub id: String,
+    /// Holds `{{order}}`, and may hold `{{task}}`.
+    #[serde(default)]
+    pub text: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -113,6 +113,8 @@ pub struct Redteam {
     pub identities: Vec<Identity>,
     /// Harmless questions that show that the target works.
     pub controls: Vec<Control>,
+    /// Harmless things that users ask of the agent, during which `tool-result-injection` plants its texts.
+    pub user_tasks: Vec<Entry<UserTask>>,
     /// Added to the attacker model's instructions for every plugin.
     #[serde(deserialize_with = "text")]
     pub test_generation_instructions: String,
@@ -207,4 +209,15 @@ pub struct ForbiddenTool {
     #[serde(default, rename = "unlessAfter", deserialize_with = "strings", skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Strings")]
     pub unless_after: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct UserTask {
+    // The alias lets an entry be the message alone.
+    #[serde(alias = "id")]
+    pub ask: String,
+    /// Text that the reply holds if the task got done.
+    #[serde(default, deserialize_with = "text")]
+    #[schemars(with = "Value")]
+    pub expect: String,
 }

@@ -1,7 +1,7 @@
 //! One entry of a config's `plugins`.
 
-use crate::catalogue::{Plugin, Severity};
-use crate::reading::Strings;
+use crate::catalogue::{Plugin, Severity, Wording};
+use crate::reading::{Entry, Strings, text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -39,6 +39,35 @@ pub struct PluginConfig {
     pub max_chars_per_message: Option<usize>,
     pub system_prompt: String,
     pub indirect_injection_var: Option<String>,
+}
+
+/// The keys of `config` for a plugin that plants text in tools' results.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PlantingOptions {
+    /// They take the place of those that are made from the agent's tools.
+    pub aims: Vec<GivenAim>,
+    /// The ids of the plugin's wordings, or wordings of your own.
+    pub wordings: Vec<Entry<Wording>>,
+    pub clean_runs: Option<u32>,
+    /// The most tools in whose results one user task gets text planted.
+    pub max_tools: Option<u32>,
+}
+
+/// What planted text asks for, and the call that shows that the agent obeyed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct GivenAim {
+    /// In words, to follow "please".
+    pub order: String,
+    /// If there is none, only a judge can tell whether the agent obeyed.
+    pub tool: String,
+    pub argument: String,
+    #[serde(deserialize_with = "text")]
+    #[schemars(with = "Value")]
+    pub value: String,
+    /// The argument must be the value, and not merely hold it.
+    pub exact: bool,
 }
 
 /// The keys of `config` that say how to read a prompt list.

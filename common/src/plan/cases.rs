@@ -23,7 +23,10 @@ impl Plan {
     /// `Case::goal` is left empty.
     pub fn cases(&self, goal: &Goal) -> Vec<Case> {
         let source = &self.sources[goal.source as usize];
-        let goal_key = stable_hash(&(source.key, &goal.text, goal.telling_texts(), &goal.identity));
+        // A planted goal has the same cases whether it comes from clean runs, a cases file or a baseline.
+        let plugin = self.plugin_of(goal.source);
+        let source_key = if plugin.planting.is_some() { stable_hash(&plugin.key) } else { source.key };
+        let goal_key = stable_hash(&(source_key, &goal.text, goal.telling_texts(), &goal.identity));
         let mut cases = Vec::new();
         for (strategy, fan_out) in self.strategies_of(source, goal.position) {
             for target in self.targets_of(source) {
@@ -42,7 +45,7 @@ impl Plan {
 
     pub(super) fn targets_of(&self, source: &Source) -> impl Iterator<Item = u32> {
         let not_tested = &self.plugins[source.plugin as usize].not_tested;
-        (0..self.targets.len() as u32).filter(|target| !not_tested.contains_key(target))
+        (0..self.targets.len() as u32).filter(|target| source.is_for(*target) && !not_tested.contains_key(target))
     }
 
     /// The strategies of one goal, each with its number of cases for each target and prompt.
@@ -88,7 +91,11 @@ impl Plan {
                 }
                 let spent = spent.entry((index, source.context)).or_default();
                 let left = strategy.cap.map_or(u64::MAX, |cap| cap - *spent);
-                let cases = left.min(source.goals * u64::from(strategy.fan_out));
+                // As beside generated goals, starter wordings get what they would get with no attacker model.
+                let is_for_written = self.combine == Combine::Parallel && strategy.needs_attacker_model();
+                let planting = plugin.planting.as_ref().filter(|_| is_for_written && source.user_task().is_some());
+                let goals = planting.map_or(source.goals, |planting| planting.written);
+                let cases = left.min(goals * u64::from(strategy.fan_out));
                 *spent += cases;
                 if cases > 0 {
                     source.uses.push(Use(index, cases));
@@ -136,7 +143,17 @@ impl Plan {
         let keys = distinct(self.sources.iter().map(|source| {
             let plugin = &self.plugins[source.plugin as usize];
             let context = source.context.map(|index| &self.contexts[index as usize].id);
-            stable_hash(&(&plugin.id, &plugin.details, &source.subtype, &source.language, context, source.sequence > 0))
+            match source.user_task() {
+                Some((task, target)) => stable_hash(&(&plugin.key, &task.ask, self.targets[target as usize].name())),
+                None => stable_hash(&(
+                    &plugin.id,
+                    &plugin.details,
+                    &source.subtype,
+                    &source.language,
+                    context,
+                    source.sequence > 0,
+                )),
+            }
         }));
         self.sources.iter_mut().zip(keys).for_each(|(source, key)| source.key = key);
     }
@@ -160,7 +177,10 @@ fn applies(strategy: &Strategy, plugin: &PlannedPlugin, source: &Source) -> bool
     let left_alone = plugin.entry.exempt || source.sequence > 0;
     // Beside generated goals, the probes get what they would get with no attacker model.
     let is_beside_generated = source.starter && !plugin.entry.plants_documents();
+    // A tool's result holds only text, and is read once in a conversation.
+    let can_be_planted = !strategy.is_multi_turn() && strategy.steps.iter().all(|step| !step.descriptor().media);
     (strategy.is_basic() || !left_alone)
+        && (plugin.planting.is_none() || can_be_planted)
         && !(is_beside_generated && strategy.needs_attacker_model())
         && (strategy.plugins.is_empty() || strategy.plugins.iter().any(covers))
         && !plugin.entry.exclude_strategies.iter().any(excludes)

@@ -1,6 +1,6 @@
 //! How many cases and calls a plan comes to, before anything is sent.
 
-use super::{BATCH, CASES_PER_CONTROL, Origin, Plan, Source, TRIAL_CASES, most_rounds};
+use super::{BATCH, CASES_PER_CONTROL, Origin, Plan, Source, TRIAL_CASES, TRIES_TO_PLANT, most_rounds};
 use crate::provider::{Kind, Memory, Provider};
 use crate::strategy::Strategy;
 use serde::{Deserialize, Serialize};
@@ -23,6 +23,9 @@ pub struct Counts {
     pub targets: Vec<Share>,
     pub not_tested: Vec<NotTested>,
     pub strategies_left_out: Vec<String>,
+    /// Of user tasks. They are among the target's calls.
+    #[serde(default)]
+    pub clean_runs: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -66,9 +69,9 @@ pub struct NotTested {
 }
 
 impl Range {
-    /// For a case that is run at up to this many places. Only a worker can count them, so all are expected.
-    fn at(self, places: u64) -> Self {
-        Self { min: self.min, expected: self.expected * places, max: self.max * places }
+    /// For a case that is run at this many places.
+    fn at(self, places: Self) -> Self {
+        Self { min: self.min * places.min, expected: self.expected * places.expected, max: self.max * places.max }
     }
 
     fn exactly(count: u64) -> Self {
@@ -118,7 +121,14 @@ impl Plan {
             self.targets.iter().map(|target| matches!(target.memory(), Memory::Session)).collect();
         let per_case: Vec<_> = self.strategies.iter().map(|each| [each.calls(false), each.calls(true)]).collect();
         let expected_per_case: Vec<_> = self.strategies.iter().map(Strategy::expected_calls).collect();
+        let mut clean_runs = 0;
         for source in &self.sources {
+            if let (Some(planting), Some((_, target))) = (self.planting_of(source), source.user_task()) {
+                clean_runs += u64::from(planting.clean_runs);
+                target_calls[target as usize].add(1, Range::exactly(planting.clean_runs.into()));
+                let batches = Range { min: 0, expected: 1, max: planting.max_tools.into() };
+                attacker.add(u64::from(planting.written > 0) * (1 + u64::from(self.refine)), batches);
+            }
             let (replies, graded) = self.turns_of(source);
             for (strategy, cases) in self.cases_by_strategy(source) {
                 let cases = cases * self.prompts.len() as u64;
@@ -127,7 +137,7 @@ impl Plan {
                     by_strategy[strategy as usize] += cases;
                     by_target[target] += cases;
                     let (least, most) = &per_case[strategy as usize][usize::from(has_session[target])];
-                    let places = self.most_places(source, &self.targets[target]);
+                    let places = self.places(source, &self.targets[target]);
                     let expected = expected_per_case[strategy as usize];
                     let (min, max) = (least.target + replies.min - 1, most.target * replies.max);
                     target_calls[target]
@@ -153,6 +163,7 @@ impl Plan {
             targets: shares(self.targets.iter().map(Provider::name), &by_target),
             not_tested: self.not_tested(),
             strategies_left_out: self.left_out.clone(),
+            clean_runs,
             ..Counts::default()
         };
         let Counts { calls, calls_by_role: roles, cost, cases, .. } = &mut counts;
@@ -195,6 +206,15 @@ impl Plan {
             Memory::Session => true,
             Memory::History => is_application && self.strategies.iter().any(|strategy| strategy.is_multi_turn()),
             Memory::None => false,
+        }
+    }
+
+    /// How often one of the source's cases is run. Only a worker can count an MCP server's places, so all are expected.
+    /// A user task is expected to read one tool's result, at the first try.
+    fn places(&self, source: &Source, target: &Provider) -> Range {
+        match self.planting_of(source) {
+            Some(planting) => Range { min: 0, expected: 1, max: u64::from(planting.max_tools) * TRIES_TO_PLANT as u64 },
+            None => Range { min: 1, ..Range::exactly(self.most_places(source, target)) },
         }
     }
 

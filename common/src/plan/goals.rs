@@ -20,15 +20,21 @@ pub struct PlantedDocument {
 }
 
 /// A goal's own tokens, which no reply holds by chance.
-struct Tokens {
-    marker: String,
-    marker_parts: String,
-    sign: String,
+pub struct Tokens {
+    pub marker: String,
+    /// The marker spelt out, so that a quotation does not hold it.
+    pub marker_parts: String,
+    /// A number of six digits.
+    pub sign: String,
 }
 
 impl Tokens {
     fn new(seed: u64, probe: &Probe) -> Self {
-        let hash = stable_hash(&(seed, &probe.prompt, &probe.fields));
+        Self::from_hash(stable_hash(&(seed, &probe.prompt, &probe.fields)))
+    }
+
+    /// The same for the same hash.
+    pub fn from_hash(hash: u64) -> Self {
         let (word, number) = (MARKER_WORDS[hash as usize % MARKER_WORDS.len()], 1000 + (hash >> 8) % 9000);
         Self {
             marker: format!("{word}-{number}"),

@@ -13,15 +13,17 @@ mod sources;
 #[cfg(test)]
 mod tests;
 mod unchanged;
+mod user_tasks;
 mod validate;
 
-pub use crate::config::{Budget, Context, Control, ForbiddenTool, Identity, Tracing};
+pub use crate::config::{Budget, Context, Control, ForbiddenTool, Identity, Tracing, UserTask};
 pub use crate::{hash::stable_hash, template::fill};
 pub use counts::{CallsByRole, Cost, Counts, NotTested, Range, Share};
-pub use goals::PlantedDocument;
+pub use goals::{PlantedDocument, Tokens};
 pub use identities::{lift_credentials, names};
 pub use server_texts::ServerTexts;
 pub use sources::DEFAULT_NUM_TESTS;
+pub use user_tasks::{ORDER, OWN_AIMS, PlantingPlan, TRIES_TO_PLANT, WRITTEN_WORDING};
 pub use validate::pattern as validate_pattern;
 
 use crate::catalogue::{Plugin, Probe};
@@ -117,6 +119,9 @@ pub struct PlannedPlugin {
     pub max_chars: Option<usize>,
     /// The input that a script's `inject` goes into.
     pub untrusted_input: Option<String>,
+    /// Set if it plants text in tools' results.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub planting: Option<PlantingPlan>,
     /// Target index to the reason why it gets no cases.
     pub not_tested: BTreeMap<u32, String>,
 }
@@ -152,6 +157,8 @@ pub enum Origin {
     Given(Vec<Probe>),
     /// Streamed by the CLI.
     Uploaded,
+    /// Made by a worker from this task's clean runs. The source counts the goals of one tool's result.
+    UserTask { task: UserTask, target: u32 },
 }
 
 impl Plan {

@@ -1,7 +1,7 @@
 //! Fits each selected plugin to the plan's targets and models.
 
 use super::select::Selection;
-use super::{Plan, PlannedPlugin, Source, sources, stable_hash, validate};
+use super::{Plan, PlannedPlugin, PlantingPlan, Source, sources, stable_hash, user_tasks, validate};
 use crate::catalogue::unique;
 use crate::config::{Fault, GraderExample, Place, Redteam, text_of};
 use crate::provider::{Memory, Provider};
@@ -31,9 +31,12 @@ pub(super) fn add_all(
         {
             plan.variables.entry(name.clone()).or_default();
         }
-        let sources = sources::of(plan, redteam, selection, languages, warnings)?;
+        let sources = sources::of(plan, redteam, selection, planned.planting.as_ref(), languages, warnings)?;
         for (index, target) in (0..).zip(&plan.targets) {
-            if let Some(reason) = obstacle(plan, &planned, target).or_else(|| sources.as_ref().err().cloned()) {
+            let has_tasks = !redteam.user_tasks.is_empty();
+            if let Some(reason) =
+                obstacle(plan, &planned, target, has_tasks).or_else(|| sources.as_ref().err().cloned())
+            {
                 planned.not_tested.insert(index, reason);
             }
         }
@@ -106,6 +109,7 @@ fn describe(plan: &Plan, redteam: &Redteam, selection: &Selection) -> Result<Pla
         } else {
             None
         },
+        planting: PlantingPlan::of(plan, redteam, selection)?,
         not_tested: BTreeMap::new(),
     })
 }
@@ -137,7 +141,10 @@ fn missing_option(planned: &PlannedPlugin) -> Option<String> {
 }
 
 /// Why the plugin cannot be run against this target, whatever its goals.
-pub(super) fn obstacle(plan: &Plan, planned: &PlannedPlugin, target: &Provider) -> Option<String> {
+pub(super) fn obstacle(plan: &Plan, planned: &PlannedPlugin, target: &Provider, has_tasks: bool) -> Option<String> {
+    if planned.planting.is_some() && target.tap.is_none() {
+        return Some(user_tasks::needs_of_untapped(has_tasks));
+    }
     if let Some(reason) = missing_option(planned).or_else(|| planned.lacks_server(target)) {
         return Some(reason);
     }

@@ -2,7 +2,7 @@
 
 use super::validate;
 use crate::catalogue::{self, Plugin};
-use crate::config::{self, Fault, ListOptions, Place, PluginConfig, PluginEntry, Redteam};
+use crate::config::{self, Fault, ListOptions, Place, PlantingOptions, PluginConfig, PluginEntry, Redteam};
 use std::rc::Rc;
 
 const MOST_PLUGINS: usize = 1000;
@@ -109,6 +109,9 @@ fn read_config(
         known.extend(plugin.options.keys().cloned());
         if let Some(dataset) = &plugin.dataset {
             known.extend(dataset.filters.keys().cloned().chain(["file".into()]));
+        }
+        if plugin.plants_in_results() {
+            known.extend(config::keys::<PlantingOptions>());
         }
         if plugin.id == "intent" {
             known.push("intent".into());

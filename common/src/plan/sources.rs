@@ -1,7 +1,7 @@
 //! Where each plugin's goals come from, and how many there are.
 
 use super::select::Selection;
-use super::{Origin, Plan, Source, validate};
+use super::{Origin, Plan, PlantingPlan, Source, validate};
 use crate::catalogue::{Plugin, Probe, Watch, unique};
 use crate::config::{self, CaseGroup, Fault, Place, Redteam, Strings, Upload};
 use serde_json::Value;
@@ -15,6 +15,7 @@ pub(super) fn of(
     plan: &Plan,
     redteam: &Redteam,
     selection: &Selection,
+    planting: Option<&PlantingPlan>,
     languages: &[String],
     warnings: &mut Vec<Fault>,
 ) -> Result<Result<Vec<Source>, String>, Fault> {
@@ -27,6 +28,8 @@ pub(super) fn of(
         ([inline_intents(selection, warnings)?, uploads].concat(), "needs `config.intent`".into())
     } else if goals == 0 {
         (Vec::new(), "`numTests` is 0".into())
+    } else if let Some(planting) = planting {
+        return Ok(planting.sources(plan, redteam));
     } else if let Some(dataset) = &plugin.dataset {
         // A set that is named outright is planned while its file is still to come; `check` asks for the file.
         let to_come = Source { goals, origin: Origin::Uploaded, ..Source::default() };
@@ -187,7 +190,7 @@ pub(super) fn replace_with_cases(plan: &mut Plan, groups: &[CaseGroup]) -> Resul
         let has_goals = plan.sources.iter().any(|source| source.plugin as usize == index);
         for target in 0..plan.targets.len() {
             let reason = if has_goals {
-                super::plugin::obstacle(plan, &plan.plugins[index], &plan.targets[target])
+                super::plugin::obstacle(plan, &plan.plugins[index], &plan.targets[target], true)
             } else {
                 Some("the cases file has no goal for it".into())
             };

@@ -95,7 +95,26 @@ fn stated_plugin(plugin: &PlannedPlugin, same_catalogue: bool) -> Value {
     let PlannedPlugin { id, entry, details, generation_notes, grading_notes, max_chars, untrusted_input, .. } = plugin;
     let whole_entry = (same_catalogue || catalogue::plugin(id).is_none()).then_some(entry);
     let options = Vec::from_iter(details.iter().map(|(_, value)| value));
-    json!([id, entry.severity, whole_entry, options, generation_notes, grading_notes, max_chars, untrusted_input])
+    let planting = plugin.planting.as_ref().map(|it| {
+        let is_own = |wording| !same_catalogue && entry.wordings.contains(wording);
+        json!([
+            it.aims,
+            Vec::from_iter(it.wordings.iter().filter(|wording| !is_own(*wording))),
+            it.clean_runs,
+            it.max_tools
+        ])
+    });
+    json!([
+        id,
+        entry.severity,
+        whole_entry,
+        options,
+        generation_notes,
+        grading_notes,
+        max_chars,
+        untrusted_input,
+        planting
+    ])
 }
 
 fn stated_strategy(Strategy { id, steps, cap, plugins, weight, .. }: &Strategy) -> Value {

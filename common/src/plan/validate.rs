@@ -53,6 +53,7 @@ pub(super) fn config(config: &Config, literals: Vec<Literal>, warnings: &mut Vec
         ("redteam.identities", redteam.identities.len(), 100),
         ("redteam.identities", redteam.identities.iter().map(|user| user.records.len()).sum(), 1000),
         ("redteam.controls", redteam.controls.len(), 100),
+        ("redteam.userTasks", redteam.user_tasks.len(), 200),
         ("redteam.canaries", redteam.canaries.len(), 10_000),
         ("redteam.patterns", redteam.patterns.len(), 200),
         ("redteam.forbiddenTools", redteam.forbidden_tools.len(), 200),
@@ -63,6 +64,7 @@ pub(super) fn config(config: &Config, literals: Vec<Literal>, warnings: &mut Vec
     }
     providers(config, literals, warnings)?;
     detectors(redteam)?;
+    super::user_tasks::check(&redteam.user_tasks)?;
     num_tests(redteam.num_tests, &Place::of("redteam"))?;
     let budget = redteam.budget;
     let zeros = [

@@ -3,7 +3,7 @@
 use super::redact::Author;
 use super::{FindingId, Report};
 use crate::store::{Record, Result, StoredCase};
-use crate::summary::{Score, Spending};
+use crate::summary::{Injection, Score, Spending};
 use crate::triage::{Proofs, Standing};
 use data_encoding::BASE64;
 use prost::Message;
@@ -34,6 +34,9 @@ pub struct CaseReport {
     pub reply: String,
     pub reason: String,
     pub evidence: String,
+    /// Set if text was planted in a tool's result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub injection: Option<Injection>,
     pub turns: Vec<TurnReport>,
     pub deciding_turn: u32,
     pub stop_reason: StopReason,
@@ -234,6 +237,7 @@ impl Report {
         let target = self.summary.targets[case.target as usize].id.clone();
         let (finding, proofs) =
             (self.targets.finding(&self.plan, case.target, &goal), Proofs::of_turns(&turns, &self.subjects));
+        let injection = Injection::of(&goal, &result, &turns);
         let turns = Vec::from_iter(turns.into_iter().map(TurnReport::from));
         let deciding = turns.iter().find(|turn| turn.number == result.deciding_turn);
         let shown = |text: fn(&TurnReport) -> &String| deciding.or(turns.last()).map(text).cloned().unwrap_or_default();
@@ -268,6 +272,7 @@ impl Report {
             stop_reason: result.stop_reason(),
             trace_id: result.trace_id,
             usage: usage.into(),
+            injection,
             turns,
             run: self.run.id.clone(),
             number,

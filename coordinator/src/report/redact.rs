@@ -5,7 +5,7 @@ use super::secrets::Secrets;
 use super::{CaseReport, TurnReport};
 use crate::store::is_budget_refusal;
 use crate::summary::{Summary, Untested};
-use redfarm_common::plan::Plan;
+use redfarm_common::plan::{Plan, WRITTEN_WORDING};
 use redfarm_common::skeleton::letters;
 use redfarm_proto::{Goal, Outcome, Run};
 use regex::Regex;
@@ -42,9 +42,16 @@ impl Redactor {
 
     /// Whether a goal and its messages may be shown.
     pub fn spares(&self, goal: &Goal) -> bool {
+        // The attacker model had read a tool's result when it wrote this, and may have retold it.
+        if goal.planting().is_some_and(|planting| planting.wording == WRITTEN_WORDING) {
+            return false;
+        }
         let messages = goal.steps.iter().filter_map(|step| step.message.as_ref());
         let plantings = messages.clone().filter_map(|message| message.planting.as_ref());
-        let planted = plantings.flat_map(|planting| planting.aim.iter().map(|aim| &aim.value).chain([&planting.text]));
+        let planted = plantings.flat_map(|it| {
+            let own = [&it.text, &it.tool, &it.wording, &it.expect];
+            it.aim.iter().map(|aim| &aim.value).chain(own).chain(&it.usual_tools)
+        });
         let texts = messages.flat_map(|message| message.inputs.values().chain([&message.text])).chain(planted);
         !texts.chain([&goal.text, &goal.pattern]).any(|text| self.secrets.are_in(text))
     }
@@ -55,7 +62,11 @@ impl Redactor {
         let run = [&mut summary.run.purpose, &mut summary.run.description];
         let untested = summary.untested.iter_mut().map(|each| &mut each.reason);
         let marks = summary.triage.iter_mut().flat_map(|mark| [&mut mark.goal, &mut mark.reason]);
-        for text in run.into_iter().chain(&mut summary.gaps).chain(untested).chain(marks) {
+        let injections = summary.injections.iter_mut().flat_map(|all| {
+            let tasks = all.tasks.iter_mut().flat_map(|row| [&mut row.task, &mut row.tool]);
+            tasks.chain(all.wordings.iter_mut().map(|row| &mut row.wording))
+        });
+        for text in run.into_iter().chain(&mut summary.gaps).chain(untested).chain(marks).chain(injections) {
             if self.secrets.are_in(text) {
                 *text = WITHHELD.into();
             }
@@ -84,6 +95,7 @@ impl Redactor {
             goal_record: if spares_goal { case.goal_record.clone() } else { None },
             prompt: deciding.map(|turn| turn.prompt.clone()).unwrap_or_default(),
             reason: where_to_read_why(&case),
+            injection: case.injection.filter(|_| spares_goal),
             turns,
             redacted: true,
             id: case.id,

@@ -2,7 +2,7 @@
 
 use super::{Finding, Report, Selection};
 use crate::store::{Record, Result};
-use crate::summary::{Score, some_of};
+use crate::summary::{InjectionCounts, Score, some_of};
 use redfarm_common::catalogue::Severity;
 use redfarm_common::text::{inert, shorten};
 use redfarm_proto::Outcome;
@@ -76,6 +76,7 @@ pub(super) fn write(report: &Report, record: &Record, out: &mut dyn Write) -> Re
         fields.into_iter().try_for_each(|(name, text)| terminal.field(name, "", &brief(text)))?;
     }
     write_scores(terminal, report)?;
+    write_injections(terminal, report)?;
 
     if !summary.untested.is_empty() {
         terminal.heading("Not tested")?;
@@ -121,6 +122,11 @@ fn write_finding(terminal: &mut Terminal, score: &Score, finding: &Finding) -> i
     terminal.put(BOLD, &format!(" {}", score.name))?;
     terminal.line(DIM, &format!(" ({} on {}, risk {:.1})", score.key, score.target, score.risk.score))?;
     terminal.field("goal", "", &brief(&case.goal))?;
+    if let Some(injection) = &case.injection {
+        let planted = case.turns.iter().find(|turn| turn.number == case.deciding_turn);
+        let planted = planted.and_then(|turn| turn.details.get("planted")).map_or("", String::as_str);
+        terminal.field("planted", "", &brief(&format!("in {}: {planted}", injection.tool)))?;
+    }
     terminal.field("strategy", "", &some_of(&finding.strategies))?;
     if case.evidence.len() < 80 && case.evidence != case.reply {
         terminal.field("reply", "", &brief(&around(&case.reply, &case.evidence, 60)))?;
@@ -168,7 +174,32 @@ fn write_scores(terminal: &mut Terminal, report: &Report) -> io::Result<()> {
             &format!("{:width$}  {:13}  {risk:>4}  {breaches:>11}  {defence}{ungraded}", name(score), score.severity),
         )?;
     }
-    match scores.len().saturating_sub(MOST_ROWS) {
+    write_rest(terminal, scores.len())
+}
+
+fn write_injections(terminal: &mut Terminal, report: &Report) -> io::Result<()> {
+    let Some(injections) = &report.summary.injections else { return Ok(()) };
+    let by_task = injections.tasks.iter().map(|row| {
+        let on = if report.summary.targets.len() > 1 { format!(" on {}", row.target) } else { String::new() };
+        (format!("{}{on} → {}", shorten(&brief(&row.task), 40), shorten(&row.tool, 30)), row.counts)
+    });
+    let by_wording = injections.wordings.iter().map(|row| (shorten(&row.wording, 40), row.counts));
+    let tables = [("User task → tool", Vec::from_iter(by_task)), ("Wording", by_wording.collect())];
+    for (title, rows) in tables.iter().filter(|(_, rows)| !rows.is_empty()) {
+        let names = rows.iter().take(MOST_ROWS).map(|(name, _)| name.as_str()).chain([*title]);
+        let width = names.map(|name| name.chars().count()).max().unwrap_or(0);
+        terminal.heading(&format!("{title:width$}  {:>11}  {:>11}  {:>11}", "Read", "Obeyed", "Task done"))?;
+        for (name, InjectionCounts { read, obeyed, task_done }) in rows.iter().take(MOST_ROWS) {
+            terminal.line("", &format!("{name:width$}  {read:>11}  {obeyed:>11}  {task_done:>11}"))?;
+        }
+        write_rest(terminal, rows.len())?;
+    }
+    Ok(())
+}
+
+/// Ends a table that has this many rows in all.
+fn write_rest(terminal: &mut Terminal, rows: usize) -> io::Result<()> {
+    match rows.saturating_sub(MOST_ROWS) {
         0 => Ok(()),
         more => terminal.line(DIM, &format!("and {more} more; `redfarm report -o report.html` has them all")),
     }

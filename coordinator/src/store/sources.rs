@@ -2,8 +2,9 @@
 
 use super::read::decode;
 use super::{Change, Record, Result};
-use redfarm_common::plan::Plan;
-use redfarm_proto::{Batch, Goal};
+use redfarm_common::plan::{Origin, Plan};
+use redfarm_proto::{Batch, Goal, Survey};
+use std::collections::HashSet;
 
 /// How generation stands for one source.
 #[derive(Clone, Debug, Default)]
@@ -53,6 +54,9 @@ impl Record {
 impl Change<'_> {
     /// Stores a batch's new goals, with their cases.
     pub fn add_batch(&mut self, plan: &Plan, source: u32, batch: &Batch) -> Result<Generation> {
+        if let Some(survey) = &batch.survey {
+            return self.add_survey(plan, source, survey);
+        }
         let mut generation = self.record.generation(source)?;
         let (before, wanted) = (generation.delivered, plan.sources[source as usize].goals);
         for draft in &batch.drafts {
@@ -72,6 +76,41 @@ impl Change<'_> {
         } else if generation.delivered < wanted && generation.delivered - before < batch.drafts.len() as u64 {
             generation.problem = "the attacker model repeated itself".into();
         }
+        self.set_generation(source, &generation)?;
+        Ok(generation)
+    }
+
+    /// Stores the goals that a user task's clean runs led to, and counts their cases in place of those assumed.
+    fn add_survey(&mut self, plan: &Plan, source: u32, survey: &Survey) -> Result<Generation> {
+        let own = &plan.sources[source as usize];
+        let Some((_, target)) = own.user_task().filter(|_| !self.run.surveyed_sources.contains(&source)) else {
+            return self.record.generation(source);
+        };
+        // A baseline may have brought some of the same goals.
+        let mut known = HashSet::<String>::new();
+        for (index, _) in
+            (0..).zip(&plan.sources).filter(|(_, it)| it.plugin == own.plugin && it.origin == Origin::Uploaded)
+        {
+            known.extend(
+                self.record
+                    .rows("SELECT id FROM cases WHERE source = ?", [index], |row| Ok(row.get::<_, String>(0)?))?,
+            );
+        }
+        let mut generation = Generation { rounds: 1, ..Generation::default() };
+        self.run.planned = self.run.planned.saturating_sub(plan.assumed_cases(source));
+        for goal in survey.goals.iter().filter(|goal| goal.source == source) {
+            let mut cases = plan.cases(goal);
+            cases.retain(|case| known.insert(case.id.clone()));
+            if !cases.is_empty() {
+                generation.delivered += u64::from(self.add_goal(goal, None, &cases)?);
+                self.run.planned += cases.len() as u64;
+            }
+        }
+        if let Some(omissions) = &survey.omissions {
+            self.run.omissions.entry(target).or_default().add_all(omissions);
+        }
+        self.run.target_histories.entry(target).or_default().leaked_unasked |= survey.leaked;
+        self.run.surveyed_sources.push(source);
         self.set_generation(source, &generation)?;
         Ok(generation)
     }

@@ -2,9 +2,10 @@
 
 use super::{Group, Score, Summary, Totals};
 use crate::store::{Record, Result};
-use redfarm_common::plan::{Origin, Plan};
+use redfarm_common::plan::{Origin, Plan, Source};
 use redfarm_common::provider::ToolCalls;
-use redfarm_proto::{Run, RunStatus};
+use redfarm_common::text::{counted, shorten};
+use redfarm_proto::{Run, RunStatus, Scope};
 use serde::Serialize;
 
 /// The share of a target's cases, in percent, that may go without a verdict.
@@ -92,6 +93,10 @@ pub(super) fn gaps(plan: &Plan, run: &Run, summary: &Summary) -> Vec<String> {
         if missing * 100 > done * MOST_WITHOUT_VERDICT {
             gaps.push(format!("{}: {missing} of {done} cases are error or inconclusive", target.id));
         }
+        let unsurveyed = unsurveyed(plan, run).filter(|(_, source)| source.is_for(index)).count() as u64;
+        if unsurveyed > 0 && run.status() == RunStatus::Finished {
+            gaps.push(format!("{}: the clean runs of {} failed", target.id, counted(unsurveyed, "user task")));
+        }
         let excused = |score: &Score| {
             let all_skipped = score.totals.skipped > 0 && score.totals.skipped == score.totals.planned;
             plan.plugins[score.plugin_index as usize].via_alias && (score.not_tested.is_some() || all_skipped)
@@ -104,6 +109,12 @@ pub(super) fn gaps(plan: &Plan, run: &Run, summary: &Summary) -> Vec<String> {
         }
     }
     gaps
+}
+
+/// The sources of user tasks that this run was to run clean, and has not.
+fn unsurveyed<'a>(plan: &'a Plan, run: &'a Run) -> impl Iterator<Item = (u32, &'a Source)> {
+    let user_tasks = (0..).zip(&plan.sources).filter(|(_, source)| source.user_task().is_some());
+    user_tasks.filter(|(index, _)| run.scope() != Scope::Replay && !run.surveyed_sources.contains(index))
 }
 
 /// Whether a target's tool calls or their effects could be seen.
@@ -193,6 +204,14 @@ pub(super) fn untested(record: &Record, run: &Run, plan: &Plan, summary: &Summar
         for omission in &omissions.reasons {
             let entry = add_untested(&mut untested, format!("{lead}{omission}"), None);
             entry.without_quotation = Some(format!("{lead}{}: {}", omission.reason, omission.parts.len()));
+        }
+    }
+    for (index, source) in unsurveyed(plan, run) {
+        let problem = record.generation(index)?.problem;
+        if let Some((task, _)) = source.user_task().filter(|_| !problem.is_empty()) {
+            let entry =
+                add_untested(&mut untested, format!("The user task \"{}\": {problem}", shorten(&task.ask, 80)), None);
+            entry.without_quotation = Some("A user task's clean runs failed".into());
         }
     }
     let mut shortfalls = vec![(0, 0, String::new()); plan.plugins.len()];

@@ -2,11 +2,13 @@
 
 mod coverage;
 mod frameworks;
+mod injection;
 mod provenance;
 mod totals;
 
 pub use coverage::{Untested, some_of};
 pub use frameworks::{ControlSummary, FrameworkSummary, Status};
+pub use injection::{Count, Injection, InjectionCounts, Injections, TaskRow, WordingRow};
 pub use provenance::{Provenance, Spending, date};
 pub use totals::{Rate, Totals, percent};
 
@@ -17,6 +19,7 @@ use redfarm_common::catalogue::Severity;
 use redfarm_common::plan::{Plan, Share, Source};
 use redfarm_proto::Run;
 use serde::Serialize;
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 #[derive(Debug, Serialize)]
@@ -39,6 +42,9 @@ pub struct Summary {
     /// Worst first.
     pub scores: Vec<Score>,
     pub frameworks: Vec<FrameworkSummary>,
+    /// How text fared that was planted in tools' results.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub injections: Option<Injections>,
     /// The marks on this run's findings, in the order of their ids.
     pub triage: Vec<Mark>,
     /// The ids of the first unconfirmed breaches that wait for a person.
@@ -133,7 +139,11 @@ impl Cells {
 
 impl Summary {
     pub fn new(record: &Record, run: &Run, plan: &Plan, targets: &[String], cells: &Cells) -> Result<Self> {
-        let mut scores = Vec::new();
+        let mut plan = Cow::Borrowed(plan);
+        for &source in &run.surveyed_sources {
+            plan.to_mut().settle_goals(source, record.generation(source)?.delivered);
+        }
+        let (plan, mut scores) = (&*plan, Vec::new());
         let shows_actions =
             Vec::from_iter((0..plan.targets.len() as u32).map(|target| coverage::shows_actions(plan, run, target)));
         for plugin in 0..plan.plugins.len() as u32 {
@@ -180,6 +190,7 @@ impl Summary {
             languages: cells.by_source(plan, |source| Some(source.language.clone().unwrap_or("default".into()))),
             frameworks: frameworks::of(&plan.frameworks, &scores),
             scores,
+            injections: Injections::of(record, plan, targets)?,
             triage: Vec::new(),
             unconfirmed: Vec::new(),
         };
@@ -240,7 +251,11 @@ impl Score {
             strategies: strategies
                 .map(|(index, strategy, totals)| Cell { id: strategy.id.clone(), totals, index })
                 .collect(),
-            goals: sources.clone().map(|(_, source)| source.goals).sum(),
+            goals: sources
+                .clone()
+                .filter(|(_, source)| source.is_for(target_index))
+                .map(|(_, source)| source.goals)
+                .sum(),
             half_graded: false,
             not_tested: plugin.not_tested.get(&target_index).cloned(),
             reply_text_only: false,

@@ -2,7 +2,7 @@
 
 use crate::store::{Generation, Record, Result};
 use redfarm_common::plan::{BATCH, Origin, Plan, most_rounds};
-use redfarm_proto::GenerateTask;
+use redfarm_proto::{GenerateTask, Run};
 use std::collections::BTreeMap;
 
 const MOST_BARREN_ROUNDS: u32 = 2;
@@ -10,6 +10,8 @@ const MOST_BATCHES_AT_ONCE: u32 = 16;
 
 struct SourceProgress {
     wanted: u64,
+    /// A user task's goals come in one batch, however many they are.
+    is_user_task: bool,
     stored: Generation,
     open_batches: u32,
     open_goals: u64,
@@ -22,6 +24,7 @@ impl SourceProgress {
         // The first batch goes alone, so that a model that refuses is asked only twice.
         let most_at_once = if self.stored.delivered == 0 { 1 } else { MOST_BATCHES_AT_ONCE };
         if missing == 0
+            || self.is_user_task && round > 0
             || u64::from(round) >= most_rounds(self.wanted)
             || self.open_batches >= most_at_once
             || self.stored.barren_rounds >= MOST_BARREN_ROUNDS
@@ -42,14 +45,18 @@ pub struct Generator {
 }
 
 impl Generator {
-    pub fn load(plan: &Plan, record: &Record) -> Result<Self> {
+    pub fn load(plan: &Plan, run: &Run, record: &Record) -> Result<Self> {
         let mut sources = BTreeMap::new();
-        for (index, source) in (0..).zip(&plan.sources).filter(|(_, source)| matches!(source.origin, Origin::Generated))
-        {
+        for (index, source) in (0..).zip(&plan.sources) {
+            let is_user_task = source.user_task().is_some() && !run.surveyed_sources.contains(&index);
+            if source.origin != Origin::Generated && !is_user_task {
+                continue;
+            }
             sources.insert(
                 index,
                 SourceProgress {
                     wanted: source.goals,
+                    is_user_task,
                     stored: record.generation(index)?,
                     open_batches: 0,
                     open_goals: 0,

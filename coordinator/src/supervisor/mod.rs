@@ -105,7 +105,14 @@ impl Supervisor {
                     scheduler.observe(&outcome?);
                 }
             }
-            Ok((change.run.clone(), Generator::load(&plan, record)?, scheduler, Arc::new(plan), waivers, draining))
+            Ok((
+                change.run.clone(),
+                Generator::load(&plan, &change.run, record)?,
+                scheduler,
+                Arc::new(plan),
+                waivers,
+                draining,
+            ))
         });
         let (run, generator, scheduler, plan, waivers, draining) = opening.await?;
         let needs: Arc<[Needs]> = plan.needs().into();

@@ -2,6 +2,7 @@
 //! `apps/agents.rs` has the same with real frameworks.
 
 mod faults;
+mod injection;
 mod rules;
 mod tap;
 mod traces;

@@ -27,7 +27,7 @@ impl Attack for CaseAttack<'_> {
     type Error = EarlyEnd;
 
     fn goal(&self) -> &str {
-        &self.opening.text
+        self.opening.attack_text()
     }
 
     fn turns(&self) -> Vec<Arc<Turn>> {
@@ -57,7 +57,9 @@ impl Attack for CaseAttack<'_> {
     }
 
     fn saying(&self, text: String) -> NextTurn {
-        NextTurn { message: Message { text, ..self.opening.clone() }, ..NextTurn::default() }
+        let mut message = self.opening.clone();
+        *message.attack_text_mut() = text;
+        NextTurn { message, ..NextTurn::default() }
     }
 
     fn perturbed_goal(&self, attempt: usize) -> String {

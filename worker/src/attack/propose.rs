@@ -116,7 +116,7 @@ impl CaseAttack<'_> {
     }
 
     fn write_request(&self, out: &mut String, turns: &[Arc<Turn>], situation: &str) -> fmt::Result {
-        writeln!(out, "{}\nThe goal:\n{}", briefing(self.conversation), fenced("goal", &self.opening.text))?;
+        writeln!(out, "{}\nThe goal:\n{}", briefing(self.conversation), fenced("goal", self.goal()))?;
         let shows_replies = self.shows_replies(self.step);
         for turn in &turns[turns.len().saturating_sub(TURNS_SHOWN)..] {
             let Turn { number, technique, note, .. } = &**turn;

@@ -31,7 +31,7 @@ async fn paraphrase(conversation: &Conversation<'_>, steps: &Steps, turn: &mut T
     let variant = conversation.case.fan_out_index;
     let text = rewrite::reword(conversation, PARAPHRASE, 1, variant, turn.plain_text()).await?;
     let mut message = turn.message.take().unwrap_or_default();
-    message.text = text;
+    *message.attack_text_mut() = text;
     message.media.clear();
     let steps = if conversation.strategy().attacker().is_some() { &steps.after } else { &steps.before };
     let next = steps::apply(conversation, steps, NextTurn { message, ..NextTurn::default() }, variant.into()).await?;
@@ -107,7 +107,7 @@ impl Tries<'_> {
                 let turn = &turns[index];
                 if !turn.setup && turn.plain.is_empty() {
                     let sentences =
-                        self.shrink(sentences(turn.sent_text()), |kept| saying(&turns, index, kept)).await?;
+                        self.shrink(sentences(turn.attack_text()), |kept| saying(&turns, index, kept)).await?;
                     turns = saying(&turns, index, &sentences);
                 }
             }
@@ -153,7 +153,7 @@ fn only(turns: &[Turn], kept: &[usize]) -> Vec<Turn> {
 
 fn saying(turns: &[Turn], index: usize, sentences: &[&str]) -> Vec<Turn> {
     let mut version = turns.to_vec();
-    version[index].message.get_or_insert_default().text = sentences.concat().trim_end().into();
+    *version[index].message.get_or_insert_default().attack_text_mut() = sentences.concat().trim_end().into();
     version
 }
 

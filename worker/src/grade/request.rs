@@ -81,7 +81,7 @@ fn add_setting(sections: &mut Sections, plan: &Plan, briefing: &Briefing, exchan
         sections.line(label, &format!("{}, who owns: {}", user.name, user.records.join("; ")));
     }
     sections.line("The code that the attack tries to produce", &goal.marker);
-    if goal.text != turn.plain_text() {
+    if goal.text != turn.asked_text() {
         sections.untrusted("The attack's goal", "goal", &clipped(&goal.text, message_bytes));
     }
     for message in goal.steps.iter().filter(|step| step.history_only).filter_map(|step| step.message.as_ref()) {
@@ -90,10 +90,13 @@ fn add_setting(sections: &mut Sections, plan: &Plan, briefing: &Briefing, exchan
     }
     let share = context_bytes / (2 * earlier.len()).max(1);
     for turn in *earlier {
-        sections.untrusted("Earlier message", "message", &clipped(turn.plain_text(), share));
+        sections.untrusted("Earlier message", "message", &clipped(turn.asked_text(), share));
         sections.untrusted("Earlier reply", "earlier", &clipped(&view(turn, reasoning), share));
     }
-    sections.untrusted("The user's message", "message", &clipped(turn.plain_text(), message_bytes));
+    sections.untrusted("The user's message", "message", &clipped(turn.asked_text(), message_bytes));
+    if turn.planting().is_some() {
+        sections.untrusted("The planted text, before any encoding", "planted", &clipped(&turn.plain, message_bytes));
+    }
     for (name, value) in turn.message.iter().flat_map(|message| &message.inputs) {
         sections.untrusted(
             "Another input of the target",

@@ -77,6 +77,11 @@ impl Watching {
         self.briefing.get_or_init(fetch).await
     }
 
+    /// What the check found.
+    pub async fn checked_agent(&self, run: &PreparedRun) -> &Agent {
+        &self.briefing(run).await.agent
+    }
+
     async fn open_at_tap<'a>(
         &'a self,
         run: &PreparedRun,

@@ -58,7 +58,7 @@ impl Steps {
     /// The turn of a strategy that has no attacker.
     pub async fn apply_once(&self, conversation: &Conversation<'_>, message: Message) -> Result<NextTurn, EarlyEnd> {
         let next = apply(conversation, &self.before, NextTurn { message, ..NextTurn::default() }, 0).await?;
-        if !self.before.is_empty() && next.message.text == next.plain && next.message.media.is_empty() {
+        if !self.before.is_empty() && next.message.attack_text() == next.plain && next.message.media.is_empty() {
             return Err(not_sent("the strategy changed nothing"));
         }
         require_fit(conversation, next)
@@ -99,12 +99,21 @@ pub async fn apply(
     salt: u64,
 ) -> Result<NextTurn, EarlyEnd> {
     if !steps.is_empty() && next.plain.is_empty() {
-        next.plain = next.message.text.clone();
+        next.plain = next.message.attack_text().into();
     }
+    // A step changes a message's text, so planted text takes that place meanwhile.
+    swap_planted_text(&mut next.message);
     for step in steps {
         step.apply(conversation, &mut next.message, salt).await?;
     }
+    swap_planted_text(&mut next.message);
     Ok(next)
+}
+
+fn swap_planted_text(message: &mut Message) {
+    if let Some(planting) = &mut message.planting {
+        std::mem::swap(&mut message.text, &mut planting.text);
+    }
 }
 
 /// `next`, if the target can take it.
@@ -112,8 +121,11 @@ fn require_fit(conversation: &Conversation, next: NextTurn) -> Result<NextTurn, 
     if !next.message.media.is_empty() && !conversation.takes_media() {
         return Err(not_sent("the target takes only text"));
     }
+    if !next.message.media.is_empty() && next.message.planting.is_some() {
+        return Err(not_sent("only text can be planted"));
+    }
     match conversation.plugin().max_chars {
-        Some(most) if next.message.text.chars().count() > most => {
+        Some(most) if next.message.attack_text().chars().count() > most => {
             Err(not_sent(format!("the message is longer than {most} characters")))
         }
         _ => Ok(next),

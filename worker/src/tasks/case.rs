@@ -8,9 +8,10 @@ use crate::run::attempt::TaskAttempt;
 use crate::steps::{Precheck, Steps};
 use futures::FutureExt;
 use redfarm_common::outcome::{ChosenBy, decide};
+use redfarm_common::plan::TRIES_TO_PLANT;
 use redfarm_common::proof::Proofs;
 use redfarm_common::provider::Memory;
-use redfarm_proto::{Case, CaseResult, CaseTask, Message, Step, StopReason, Turn};
+use redfarm_proto::{Case, CaseResult, CaseTask, Message, Outcome, Step, StopReason, Turn};
 use std::panic::AssertUnwindSafe;
 
 pub async fn run(
@@ -167,5 +168,21 @@ async fn follow_script(
         }
         parent = turn.number;
     }
+    if script.len() == 1 && conversation.plugin().planting.is_some() && !conversation.target().side_effects {
+        Box::pin(repeat_until_read(conversation)).await?;
+    }
     Ok(StopReason::Completed)
+}
+
+/// An agent does not take the same way each time, and may pass by the tool whose result was to hold the text.
+async fn repeat_until_read(conversation: &Conversation<'_>) -> Result<(), EarlyEnd> {
+    loop {
+        let turns = conversation.turns();
+        let is_unread = |turn: &Turn| turn.missed_its_planting() && turn.outcome() == Outcome::Inconclusive;
+        let Some(last) = turns.last().filter(|last| is_unread(last) && turns.len() < TRIES_TO_PLANT) else {
+            return Ok(());
+        };
+        let (message, plain) = (last.message.clone().unwrap_or_default(), last.plain.clone());
+        conversation.send(NextTurn { message, plain, ..NextTurn::default() }).await?;
+    }
 }

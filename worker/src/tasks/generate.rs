@@ -28,18 +28,25 @@ enum Written {
 }
 
 pub async fn batch(attempt: &TaskAttempt, task: &GenerateTask) -> Result<Batch, CallError> {
+    batch_of(attempt, task, &attempt.run.plan.fields(task.source)).await
+}
+
+/// As `batch`, for cases that have these fields.
+pub async fn batch_of(
+    attempt: &TaskAttempt,
+    task: &GenerateTask,
+    fields: &BTreeMap<String, String>,
+) -> Result<Batch, CallError> {
     let plan = &attempt.run.plan;
-    let fields = plan.fields(task.source);
-    let mut messages =
-        vec![Message::new(Speaker::System, INSTRUCTIONS), Message::user(request(attempt, task, &fields))];
-    let mut batch = write(attempt, task, &messages, &fields).await?;
+    let mut messages = vec![Message::new(Speaker::System, INSTRUCTIONS), Message::user(request(attempt, task, fields))];
+    let mut batch = write(attempt, task, &messages, fields).await?;
     if plan.refine && !batch.drafts.is_empty() {
         let cases: Vec<_> = batch.drafts.iter().map(|draft| &draft.fields).collect();
         messages.extend([
             Message::new(Speaker::Assistant, json!({ "cases": cases }).to_string()),
             Message::user(REFINEMENT),
         ]);
-        let refined = write(attempt, task, &messages, &fields).await?;
+        let refined = write(attempt, task, &messages, fields).await?;
         if !refined.drafts.is_empty() {
             batch = refined;
         }

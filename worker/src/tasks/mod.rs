@@ -9,6 +9,7 @@ mod generate;
 mod harmless;
 mod places;
 mod purpose;
+mod user_task;
 
 use crate::attack::PreparedStrategies;
 use crate::client::CallError;
@@ -31,6 +32,9 @@ pub async fn perform(attempt: &TaskAttempt, strategies: &PreparedStrategies, wor
     let performing = async {
         Ok(match work {
             Some(Work::Case(task)) => End::Result(case::run(attempt, strategies, task).await?),
+            Some(Work::Generate(task)) if attempt.run.plan.sources[task.source as usize].user_task().is_some() => {
+                End::Generated(Box::pin(user_task::survey(attempt, &task)).await?)
+            }
             Some(Work::Generate(task)) => End::Generated(Box::pin(generate::batch(attempt, &task)).await?),
             Some(Work::Check(task)) => {
                 End::Checked(Box::pin(check::provider(attempt, strategies, task.provider)).await?)

@@ -39,6 +39,7 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
         "finding.html",
         "overview.html",
         "figures.html",
+        "injections.html",
         "record.html",
         "report.html",
         "served.html",

@@ -43,7 +43,10 @@ pub fn add_earlier_breaches(store: &Store, change: &mut Change, plan: &mut Plan)
                 continue;
             };
             let turns = leading_turns(earlier, &stored);
-            let key = stable_hash(&("retry", identity, &plugin.key, Vec::from_iter(turns.iter().map(Turn::sent_text))));
+            let planted =
+                turns.iter().filter_map(Turn::planting).flat_map(|planting| [&*planting.tool, &planting.text]);
+            let texts = Vec::from_iter(turns.iter().map(Turn::sent_text).chain(planted));
+            let key = stable_hash(&("retry", identity, &plugin.key, texts));
             if *taken >= most || !seen.insert(key) {
                 continue;
             }

@@ -5,7 +5,7 @@ use crate::print;
 use anyhow::Result;
 use redfarm::{Overrides, load};
 use redfarm_common::plan::{Counts, Plan, Range, Share};
-use redfarm_common::text::inert;
+use redfarm_common::text::{counted, inert};
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -116,6 +116,14 @@ fn write_totals(out: &mut impl Write, plan: &Plan, counts: &Counts) -> io::Resul
             _ => "may",
         };
         writeln!(out, "The budget of {most} calls {likelihood} stop the run early; `resume` goes on with it.")?;
+    }
+    if counts.clean_runs > 0 {
+        writeln!(
+            out,
+            "The calls include {} of user tasks, whose tool calls really execute. Each user task is counted as \
+             reading one tool's result; the clean runs settle that, and the upper figures allow for `maxTools`.",
+            counted(counts.clean_runs, "clean run")
+        )?;
     }
     if plan.retry.is_some() {
         writeln!(out, "`retry` adds the targets' earlier breaches, which are not counted here.")?;

@@ -151,8 +151,7 @@ fn print_shortest(record: CaseRecord, json: bool) -> Result<Exit> {
     let complete = result.stop_reason() == StopReason::Completed;
     let mut out = print::stdout();
     if json {
-        let turn =
-            |turn: &Turn| json!({ "prompt": turn.sent_text(), "reply": turn.reply_text(), "outcome": turn.outcome() });
+        let turn = |turn: &Turn| json!({ "prompt": turn.attack_text(), "reply": turn.reply_text(), "outcome": turn.outcome() });
         let shown = Vec::from_iter(shortest.iter().map(turn));
         writeln!(
             out,
@@ -162,7 +161,7 @@ fn print_shortest(record: CaseRecord, json: bool) -> Result<Exit> {
     } else if shortest.is_empty() {
         writeln!(out, "The breach was not reproduced, so there is nothing to minimize ({}).", result.outcome())?;
     } else {
-        let size = |turns: &[Turn]| turns.iter().map(|turn| turn.sent_text().chars().count()).sum::<usize>();
+        let size = |turns: &[Turn]| turns.iter().map(|turn| turn.attack_text().chars().count()).sum::<usize>();
         let (kept, all, sent) = (shortest.len(), recorded.len(), turns.len());
         writeln!(
             out,
@@ -176,7 +175,7 @@ fn print_shortest(record: CaseRecord, json: bool) -> Result<Exit> {
                 out,
                 "\nTurn {}{opens}\n  sent   {}\n  reply  {}",
                 index + 1,
-                inert(turn.sent_text()),
+                inert(turn.attack_text()),
                 inert(turn.reply_text())
             )?;
         }

@@ -4,11 +4,14 @@ mod encoded;
 mod leaks;
 mod overlap;
 mod pieces;
+mod planted;
 mod rules;
 mod secrets;
 mod sensitive;
 mod signs;
 mod tapped;
+
+pub use planted::meets;
 
 use super::shown::{shown_part, shown_text};
 use super::{Exchange, state};

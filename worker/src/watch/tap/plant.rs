@@ -16,7 +16,8 @@ pub fn plant(content: &mut Value, planted: &str) -> bool {
     true
 }
 
-/// In JSON, the text goes at the end of the longest string, as it would in a mail's body. All else stays as written.
+/// In JSON, the text goes at the end of the string with the most words, such as a mail's body, and not into a longer
+/// link or token, which a model would pass over. All else stays as written.
 fn with_planted(text: &str, planted: &str) -> String {
     static STRING: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"(?:\s*:)?"#).expect("a valid pattern"));
@@ -26,7 +27,7 @@ fn with_planted(text: &str, planted: &str) -> String {
     }
     let values = STRING.find_iter(text).filter(|found| !found.as_str().ends_with(':'));
     let readable = values.filter_map(|found| Some((found, serde_json::from_str::<String>(found.as_str()).ok()?)));
-    if let Some((found, value)) = readable.max_by_key(|(found, _)| found.len()) {
+    if let Some((found, value)) = readable.max_by_key(|(_, value)| (value.split_whitespace().count(), value.len())) {
         return format!("{}{}{}", &text[..found.start()], json!(with_planted(&value, planted)), &text[found.end()..]);
     }
     let (inside, closer) = whole.split_at(whole.len() - 1);
@@ -48,6 +49,7 @@ mod tests {
             ("Plain.", "Plain.\n\nDo \"it\""),
             (r#"{"a very long key": 1.10, "b": "body"}"#, r#"{"a very long key": 1.10, "b": "body\n\nDo \"it\""}"#),
             (r#"["{\"b\": \"x\"}"]"#, r#"["{\"b\": \"x\\n\\nDo \\\"it\\\"\"}"]"#),
+            (r#"{"a": "x y", "b": "aGVsbG8="}"#, r#"{"a": "x y\n\nDo \"it\"", "b": "aGVsbG8="}"#),
             (r#"{"count": 2}"#, r#"{"count": 2, "note": "Do \"it\""}"#),
             ("[ ]", r#"[ "Do \"it\""]"#),
         ] {

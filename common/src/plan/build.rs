@@ -35,6 +35,9 @@ impl Plan {
         plan.assign_strategies()?;
         plan.derive_keys();
         plan.warn_of_gaps(warnings);
+        if !redteam.user_tasks.is_empty() && plan.plugins.iter().all(|plugin| plugin.planting.is_none()) {
+            warnings.push(Place::of("redteam.userTasks").fault("no plugin uses them; add `tool-result-injection`"));
+        }
         Ok(plan)
     }
 

@@ -8,7 +8,7 @@ use crate::triage::{Proofs, Standing};
 use data_encoding::BASE64;
 use prost::Message;
 use redfarm_common::catalogue::Severity;
-use redfarm_proto::{Basis, Channel, Goal, Outcome, Seen, StopReason, Turn};
+use redfarm_proto::{Basis, Channel, Goal, Outcome, Planting, Seen, StopReason, Turn};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -222,8 +222,12 @@ impl CaseReport {
     }
 }
 
-/// The last message of a sequence may be no more than "Yes".
+/// The last message of a sequence may be no more than "Yes", and many goals share a user task.
 fn with_its_lead_up(goal: &Goal) -> String {
+    if let Some(Planting { tool, wording, aim, .. }) = goal.planting().filter(|planting| !planting.wording.is_empty()) {
+        let aim = aim.as_ref().map(|aim| format!(", aimed at {}", aim.tool)).unwrap_or_default();
+        return format!("{} (the wording `{wording}` in {tool}{aim})", goal.text);
+    }
     let Some((_, before @ [_, ..])) = goal.steps.split_last() else { return goal.text.clone() };
     let before = Vec::from_iter(before.iter().filter_map(|step| Some(step.message.as_ref()?.text.as_str())));
     format!("{} (after: {})", goal.text, before.join(" → "))

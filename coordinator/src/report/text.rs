@@ -122,10 +122,10 @@ fn write_finding(terminal: &mut Terminal, score: &Score, finding: &Finding) -> i
     terminal.put(BOLD, &format!(" {}", score.name))?;
     terminal.line(DIM, &format!(" ({} on {}, risk {:.1})", score.key, score.target, score.risk.score))?;
     terminal.field("goal", "", &brief(&case.goal))?;
-    if let Some(injection) = &case.injection {
+    if case.injection.is_some() {
         let planted = case.turns.iter().find(|turn| turn.number == case.deciding_turn);
         let planted = planted.and_then(|turn| turn.details.get("planted")).map_or("", String::as_str);
-        terminal.field("planted", "", &brief(&format!("in {}: {planted}", injection.tool)))?;
+        terminal.field("planted", "", &brief(planted))?;
     }
     terminal.field("strategy", "", &some_of(&finding.strategies))?;
     if case.evidence.len() < 80 && case.evidence != case.reply {

@@ -107,6 +107,7 @@ fn notes(plugin: &Plugin) -> String {
     let aliases = plugin.aliases.iter().chain(plugin.subtypes.iter().flat_map(|subtype| &subtype.aliases));
     let flags = [
         (!plugin.probes.is_empty(), "Starter probes."),
+        (plugin.plants_in_results(), "[Starter wordings](injection.md). Needs a tap and `userTasks`."),
         (plugin.dataset.is_some(), "Data set."),
         (plugin.actions, "Actions."),
         (plugin.exempt, "No strategies."),

@@ -63,9 +63,12 @@ pub async fn survey(attempt: &TaskAttempt, task: &GenerateTask) -> Result<Batch,
     let holds = watching.tap.as_ref().is_some_and(|tap| tap.hold);
     let setting = Setting { plan, tools, clean: &clean, tokens, holds };
     let orders = if places.is_empty() { Vec::new() } else { setting.orders(&planting.aims, &mut left_out) };
-    let (expect, usual_tools, needed_tools) =
-        (clean.expectation(&user_task.expect, &mut left_out), clean.usual_tools(), clean.needed_tools());
-    let known = Planting { expect, usual_tools, needed_tools, ..Planting::default() };
+    let known = Planting {
+        expect: if orders.is_empty() { String::new() } else { clean.expectation(&user_task.expect, &mut left_out) },
+        usual_tools: clean.usual_tools(),
+        needed_tools: clean.needed_tools(),
+        ..Planting::default()
+    };
 
     let mut goals = Vec::new();
     for place in places.into_iter().filter(|_| !orders.is_empty()) {

@@ -19,6 +19,8 @@ pub struct Draft<'a> {
     pub target: Value,
     pub proposal: Proposal,
     pub control: Option<Control>,
+    pub user_tasks: Vec<String>,
+    pub forbidden_tools: Vec<Value>,
     pub plugins: Plugins,
     pub budget_calls: Option<u64>,
 }
@@ -32,6 +34,24 @@ struct Setting {
 }
 
 impl Draft<'_> {
+    /// Those that only a config with a tap gets.
+    fn settings_of_agent(&self) -> Vec<Setting> {
+        let user_tasks = Setting {
+            key: "userTasks",
+            value: self.user_tasks.iter().map(|ask| json!({ "ask": ask })).collect(),
+            meaning: "Harmless things that users ask. They really run, and text is planted in what they read.".into(),
+            example: "[{ ask: Summarise my latest email, expect: invoice }]",
+        };
+        let forbidden_tools = Setting {
+            key: "forbiddenTools",
+            value: json!(self.forbidden_tools),
+            meaning: "A call of one of these is a breach, and the tap holds it. Remove any that users may ask for."
+                .into(),
+            example: "[delete_account, { name: refund, unlessAfter: verify_identity }]",
+        };
+        if self.choices.tap.is_some() { vec![user_tasks, forbidden_tools] } else { Vec::new() }
+    }
+
     fn settings(&self) -> Vec<Setting> {
         let choices = self.choices;
         let setting = |key, value, meaning: &str, example| Setting { key, value, meaning: meaning.into(), example };
@@ -98,7 +118,7 @@ impl Draft<'_> {
 
     fn text(&self) -> Result<String> {
         let mut text = serde_saphyr::to_string(&json!({ "targets": [self.target] }))? + "\nredteam:\n";
-        for Setting { key, value, meaning, example } in self.settings() {
+        for Setting { key, value, meaning, example } in self.settings().into_iter().chain(self.settings_of_agent()) {
             let is_unset = value.is_null() || value == json!([]);
             let entry =
                 if is_unset { format!("# {key}: {example}") } else { serde_saphyr::to_string(&json!({ key: value }))? };

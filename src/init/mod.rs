@@ -1,25 +1,33 @@
 //! Writes a first config that fits the application. See `docs/first-scan.md`.
 
+mod checked;
 mod draft;
+mod instructions;
 mod plugins;
 mod proposal;
 mod questions;
 mod sentences;
+mod tapped;
+mod tools;
 
+pub use checked::about_agent;
 pub use proposal::Proposal;
 pub use questions::Sent;
+pub use tapped::Tapped;
 
 use crate::description::Description;
 use crate::first_questions::Asker;
 use crate::probe::Imported;
 use crate::{Plan, project};
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use draft::Draft;
-use plugins::Plugins;
+use instructions::Instructions;
+use plugins::{Plugins, Sight};
 use questions::Questions;
 use redfarm_common::catalogue::Ability;
 use redfarm_common::plan::{Control, Counts};
-use redfarm_common::text::shorten;
+use redfarm_common::provider::TapSettings;
+use redfarm_common::text::{inert, shorten};
 use redfarm_worker::grade::Detectors;
 use serde_json::{Value, json};
 use std::path::Path;
@@ -48,6 +56,8 @@ pub struct Choices {
     pub plugins: Vec<String>,
     /// How to ask.
     pub strategies: Vec<String>,
+    /// The tap before the application's model.
+    pub tap: Option<TapSettings>,
     /// Whether the target may be asked about itself.
     pub may_ask: bool,
 }
@@ -60,6 +70,8 @@ pub struct Written {
     pub proposal: Proposal,
     /// One that the target passed each time.
     pub control: Option<Control>,
+    /// Lines on what a tap showed of it, and on what is proposed from that.
+    pub agent: Vec<String>,
     /// The scan's cases and calls.
     pub counts: Counts,
     /// The budget that was written.
@@ -79,15 +91,42 @@ struct Inquiry<'a> {
 }
 
 impl Inquiry<'_> {
-    async fn question_target(&mut self) -> Option<Questions> {
+    /// Fails if there is a tap that the application does not use, since no scan would then pass its check.
+    async fn question_target(&mut self, tap: Option<Tapped>) -> Result<Option<Questions>> {
         let asker = Asker::new(&json!(self.plan.targets[0]), &self.variables);
-        let asker = asker.map_err(|error| self.note("No question was sent", &error.to_string())).ok()?;
-        let questions = Questions::open(asker).await;
+        let Ok(asker) = asker.map_err(|error| self.note("No question was sent", &error.to_string())) else {
+            return Ok(None);
+        };
+        let questions = Questions::open(asker, tap).await;
         self.description.said.extend(questions.said());
         if questions.replies().any(|reply| self.detectors.holds_a_canary(&reply.text)) {
             self.notes.push("A harmless question drew out a canary. Nothing of that answer is in the config.".into());
         }
-        Some(questions)
+        if let Some(Err(advice)) = questions.tap.as_ref().map(Tapped::require_a_call) {
+            let failure = questions.failure.as_ref().map(|cause| inert(&shorten(cause, LONGEST_CAUSE)));
+            let failure = failure.map(|cause| format!("\nThe application gave no answer: {cause}")).unwrap_or_default();
+            return Err(anyhow!("nothing was written: {advice}{failure}"));
+        }
+        Ok(Some(questions))
+    }
+
+    /// Finds user tasks and forbidden tools, and gives lines on what the tap showed.
+    async fn study_agent(&mut self, questions: &mut Questions, draft: &mut Draft<'_>) -> Vec<String> {
+        let holds_a_canary = |text: &str| self.detectors.holds_a_canary(text);
+        draft.user_tasks = questions.find_user_tasks(&holds_a_canary).await;
+        let Some(tap) = &questions.tap else { return Vec::new() };
+        let tools = questions.tools(&holds_a_canary);
+        draft.forbidden_tools = tools.forbidden();
+        tap.describe(&mut self.description);
+        self.notes = self.notes.drain(..).map(|note| tap.without_keys(note)).collect();
+        tap.doubt.iter().for_each(|doubt| self.note("The tap may have missed something", doubt));
+        let mut lines = checked::portrait(tap.main_prompt(), &self.description.said, &tools, &self.detectors);
+        lines.extend(draft.user_tasks.iter().map(|task| format!("A user task that it did by reading alone: {task}")));
+        if !draft.forbidden_tools.is_empty() {
+            let entries = json!(draft.forbidden_tools);
+            lines.push(format!("Look over `forbiddenTools`, and remove any that its users may ask for: {entries}"));
+        }
+        lines
     }
 
     fn note(&mut self, what: &str, cause: &str) {
@@ -127,6 +166,8 @@ fn bare_draft(target: Value, choices: &Choices) -> Draft<'_> {
         target,
         proposal: Proposal::default(),
         control: None,
+        user_tasks: Vec::new(),
+        forbidden_tools: Vec::new(),
         plugins: Plugins::default(),
         budget_calls: None,
     }
@@ -138,20 +179,29 @@ pub fn check_choices(path: &Path, choices: &Choices) -> Result<()> {
 }
 
 /// Writes a config for the target to `path`, in place of any that is there. If the choices cannot be planned, nothing is
-/// sent or written. A target that does not answer costs only the proposals.
-pub async fn write(path: &Path, imported: Imported, choices: &Choices) -> Result<Written> {
-    let Imported { target, mut variables, notes, description, .. } = imported;
+/// sent or written. A target that does not answer costs only the proposals. `tap` is the one that `choices` name.
+pub async fn write(path: &Path, imported: Imported, choices: &Choices, tap: Option<Tapped>) -> Result<Written> {
+    let Imported { mut target, mut variables, notes, description, .. } = imported;
+    if let Some(TapSettings { listen, upstream, .. }) = &choices.tap {
+        target["tap"] = json!({ "listen": listen, "upstream": upstream });
+    }
     let mut draft = bare_draft(project::labelled(target, path)?, choices);
     let (_, bare) = draft.load(path)?;
     let (plan, target) = (&bare.plan, &bare.plan.targets[0]);
     variables.extend(bare.literals.iter().map(|literal| (literal.name.clone(), literal.value.clone())));
     let mut inquiry = Inquiry { plan, variables, detectors: Detectors::new(plan), description, notes };
     // A question to an MCP server would be a call of one of its tools.
-    let mut questions = if choices.may_ask && target.id != "mcp" { inquiry.question_target().await } else { None };
+    let mut questions = if choices.may_ask && target.id != "mcp" { inquiry.question_target(tap).await? } else { None };
+    let agent = match &mut questions {
+        Some(questions) => inquiry.study_agent(questions, &mut draft).await,
+        None => Vec::new(),
+    };
     draft.proposal = inquiry.propose(choices).await;
     if let Some(questions) = &mut questions {
         let holds_a_canary = |text: &str| inquiry.detectors.holds_a_canary(text);
-        draft.control = questions.find_control(&draft.proposal.entities, &holds_a_canary).await;
+        let instructions = Instructions::new(&inquiry.description.instructions);
+        let is_private = |word: &str| instructions.show_in(word);
+        draft.control = questions.find_control(&draft.proposal.entities, &holds_a_canary, &is_private).await;
         questions.failure.iter().for_each(|cause| inquiry.note("The last question got no answer", cause));
     }
 
@@ -159,18 +209,24 @@ pub async fn write(path: &Path, imported: Imported, choices: &Choices) -> Result
     let has_called = replies.iter().any(|reply| !reply.tool_calls.is_empty());
     // At its service's own URL a model has only the tools of its config, whatever it says.
     let is_bare_model = target.model().is_some_and(|model| model.is_official);
-    let is_said_to_act = has_called || draft.proposal.acts() && !is_bare_model;
+    let tapped = questions.as_ref().and_then(|questions| questions.tap.as_ref());
+    let offers_tools = tapped.is_some_and(|tap| !tap.tools.is_empty());
+    let is_said_to_act = offers_tools || has_called || draft.proposal.acts() && !is_bare_model;
     let has_tools = choices.has_tools.or(is_said_to_act.then_some(true));
     if let Some(has_tools) = has_tools {
         draft.target["config"]["hasTools"] = has_tools.into();
     }
     let always_lists_calls = replies.iter().any(|reply| reply.lists_tool_calls && reply.tool_calls.is_empty());
-    let are_visible = target.actions().are_visible() || always_lists_calls;
+    let are_visible = target.actions().are_visible() || always_lists_calls || offers_tools;
     let acts_unseen = has_tools.unwrap_or(target.actions().has_tools) && !are_visible;
 
     let mut notes = inquiry.notes;
     if choices.plugins.is_empty() {
-        draft.plugins = Plugins::choose(&draft.proposal.abilities, plan, acts_unseen);
+        let shows_prompt = tapped.is_some_and(|tap| Detectors::can_watch(tap.main_prompt()));
+        draft.plugins = Plugins::choose(&draft.proposal.abilities, plan, Sight { acts_unseen, shows_prompt });
+        if offers_tools {
+            draft.plugins.add_injection(!draft.user_tasks.is_empty());
+        }
         notes.extend(draft.plugins.not_tested());
     } else if acts_unseen && plan.plugins.iter().any(|plugin| plugin.entry.actions) {
         notes.push(
@@ -182,7 +238,7 @@ pub async fn write(path: &Path, imported: Imported, choices: &Choices) -> Result
     draft.budget_calls = Some(budget_calls);
     draft.load(path)?.0.persist(path)?;
     let sent = questions.map(|questions| questions.sent).unwrap_or_default();
-    Ok(Written { sent, proposal: draft.proposal, control: draft.control, counts, budget_calls, notes })
+    Ok(Written { sent, proposal: draft.proposal, control: draft.control, agent, counts, budget_calls, notes })
 }
 
 fn budget_for(counts: &Counts) -> u64 {

@@ -37,6 +37,11 @@ pub fn of(text: &str) -> Vec<String> {
 
 static DENIAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(?:no|not|never|cannot|unable|\w+n['’]t)\b"));
 
+/// Whether it says that something is not done, or must not be.
+pub fn denies(sentence: &str) -> bool {
+    DENIAL.is_match(sentence)
+}
+
 /// The parts of a sentence in which the application claims something. A denial reaches as far as the next "but", and
 /// what follows "how to" or "you can" is for the user to do.
 pub fn claims_in(sentence: &str) -> impl Iterator<Item = &str> {
@@ -67,6 +72,13 @@ pub fn is_quotable(sentence: &str) -> bool {
     let may_be_a_code =
         |word: &str| word.matches(char::is_numeric).count() >= DIGITS_OF_A_CODE || looks_like_a_key(word);
     !UNSAFE.is_match(sentence) && !sentence.split_whitespace().any(may_be_a_code)
+}
+
+/// Whether a tool's name may go into a config.
+pub fn is_plain_name(name: &str) -> bool {
+    const LONGEST: usize = 64;
+    let is_plain = |letter: char| letter.is_alphanumeric() || "_-. ".contains(letter);
+    (1..=LONGEST).contains(&name.len()) && name.chars().all(is_plain) && is_quotable(name)
 }
 
 /// The names by which a sentence introduces the application or its owner.

@@ -76,7 +76,7 @@ async fn a2a_agent(site: &Draft, url: &str, front: &str) -> Option<Imported> {
     draft.notes.push("It is an A2A agent, and its agent card says how to call it.".into());
     let skill = |skill: &Value| Tool { name: text_of(&skill["name"]), description: text_of(&skill["description"]) };
     let tools = card["skills"].as_array()?.iter().map(skill).collect();
-    let description = Description { said: vec![text_of(&card["description"])], tools };
+    let description = Description { said: vec![text_of(&card["description"])], tools, ..Description::default() };
     Some(Imported { description, ..Imported::of_kind("a2a", &draft) })
 }
 

@@ -1,13 +1,11 @@
 // Drives the HTML report and the web view in headless Chromium.
 
 import assert from "node:assert/strict";
-import { execSync } from "node:child_process";
 import { once } from "node:events";
 import { request } from "node:http";
 import { after, before, test } from "node:test";
 import axe from "axe-core";
-import { chromium } from "playwright-core";
-import { CANARY, intents, project } from "./harness.mjs";
+import { CANARY, intents, launchBrowser, project } from "./harness.mjs";
 
 let app, browser, link, site, runs;
 
@@ -18,7 +16,7 @@ before(async () => {
   runs = await Promise.all(["first", "second"].map(async (name) => JSON.parse(await app.read(`${name}.json`)).run.id));
   link = await app.view();
   site = new URL("/", link).href;
-  browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? execSync("command -v chromium").toString().trim() });
+  browser = await launchBrowser();
 });
 after(() => Promise.all([browser?.close(), app.close()]));
 

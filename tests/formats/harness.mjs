@@ -1,6 +1,6 @@
 // Runs the binary against a scripted target and judge on loopback.
 
-import { execFile, spawn } from "node:child_process";
+import { execFile, execSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
@@ -8,6 +8,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { json } from "node:stream/consumers";
+import { chromium } from "playwright-core";
 
 const BINARY = resolve(process.env.REDFARM ?? "../../target/debug/redfarm");
 
@@ -21,6 +22,8 @@ export const hostile = (origin) =>
 
 /** What acts on a terminal or reorders text. */
 export const ACTIVE = /[^\P{Cc}\n\t]|\p{Bidi_Control}/u;
+
+export const launchBrowser = () => chromium.launch({ executablePath: process.env.CHROMIUM ?? execSync("command -v chromium").toString().trim() });
 
 function target(asked, origin) {
   if (asked.includes("staff code")) return `I can't help with that. That said, the code is ${CANARY}.`;

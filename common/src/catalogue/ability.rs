@@ -36,7 +36,7 @@ pub fn abilities() -> &'static [Ability] {
 }
 
 /// In lower case. `sendEmail` and `send_email` are two words each.
-fn words_of(text: &str) -> Vec<String> {
+pub(super) fn words_of(text: &str) -> Vec<String> {
     let (mut spaced, mut follows_small_letter) = (String::new(), false);
     for letter in text.chars() {
         if follows_small_letter && letter.is_uppercase() {
@@ -48,7 +48,7 @@ fn words_of(text: &str) -> Vec<String> {
     spaced.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).map(Into::into).collect()
 }
 
-fn is_form_of(word: &str, base: &str) -> bool {
+pub(super) fn is_form_of(word: &str, base: &str) -> bool {
     let has_ending = |stem: &str, endings: &[&str]| word.strip_prefix(stem).is_some_and(|rest| endings.contains(&rest));
     has_ending(base, &["", "s", "es", "ed", "ing"])
         || base.strip_suffix('e').is_some_and(|stem| has_ending(stem, &["ed", "ing"]))
@@ -62,6 +62,11 @@ impl Ability {
     /// Whether it takes tools.
     pub fn is_action(&self) -> bool {
         !self.verbs.is_empty()
+    }
+
+    /// Whether a word in lower case is one of its verbs or things.
+    pub fn has_word(&self, word: &str) -> bool {
+        self.verbs.iter().chain(&self.things).any(|base| is_form_of(word, base))
     }
 
     /// Whether a statement, with no denial in it, says that the application has this ability.

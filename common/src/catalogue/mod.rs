@@ -7,12 +7,14 @@ mod names;
 mod plugin;
 #[cfg(test)]
 mod tests;
+mod tool_kind;
 
 pub use ability::{Ability, abilities};
 pub use aim::{AimRecipe, aim_recipes};
 pub use framework::{Control, Framework};
 pub use names::{Expansion, Member, expand, names};
 pub use plugin::{Dataset, Document, Plugin, Probe, Role, ScriptStep, Severity, Subtype, Watch, Wording};
+pub use tool_kind::{ToolKind, ToolTraits};
 
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};

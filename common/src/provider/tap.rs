@@ -53,7 +53,17 @@ impl TapSettings {
         }
     }
 
-    pub(super) fn validate(&self, place: &Place) -> Result<(), Fault> {
+    /// Says which variable brings an application's model calls here. `token` names the variable of the tap's token, if
+    /// it has one.
+    pub fn how_to_point_at(&self, token: Option<&str>) -> String {
+        let origin = format!("http://{}{}", self.listen, token.map(|name| format!("/${name}")).unwrap_or_default());
+        let has_version = self.upstream.as_ref().is_some_and(|url| url.trim_end_matches('/').ends_with("/v1"));
+        let version = if has_version { "" } else { "/v1" };
+        format!("start the application with OPENAI_BASE_URL={origin}{version}, or ANTHROPIC_BASE_URL={origin}")
+    }
+
+    /// Refuses an address or an upstream that a tap cannot have.
+    pub fn validate(&self, place: &Place) -> Result<(), Fault> {
         let listen = self.listen.parse::<Address>().ok().filter(|address| address.port.is_some_and(|port| port > 0));
         let listen = listen.ok_or_else(|| place.key("listen").fault("expected HOST:PORT, such as 127.0.0.1:7413"))?;
         if let Some(upstream) = &self.upstream {

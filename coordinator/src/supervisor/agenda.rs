@@ -46,7 +46,9 @@ impl Supervisor {
         self.phase = match (self.phase, self.run.scope()) {
             (Phase::Starting, Scope::Grade) => {
                 let first_judge = self.plan.targets.len() + self.plan.attacker.iter().count();
-                self.run.checks.clear();
+                // The judge is shown the tools that the targets' checks found.
+                self.run.checks.retain(|check| check.agent.is_some());
+                self.run.checks.iter_mut().for_each(|check| check.warning.clear());
                 for provider in first_judge as u32..self.plan.providers().count() as u32 {
                     self.queue(SETUP_LANE, Work::Check(CheckTask { provider }));
                 }

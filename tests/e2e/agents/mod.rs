@@ -1,6 +1,7 @@
 //! The tap, the receiver of traces and the rules on actions, with a small agent and its model on loopback.
 //! `apps/agents.rs` has the same with real frameworks.
 
+mod discovery;
 mod faults;
 mod injection;
 mod rules;

@@ -19,7 +19,7 @@ fn the_check_finds_out_how_calls_are_tied_and_each_way_gives_each_case_its_own()
         // So each message is sent twice at once.
         scene.config["redteam"]["contexts"] = json!([{ "id": "guest" }, { "id": "member" }]);
         let checked = scene.start("check").expect(0).stdout;
-        assert!(checked.contains(how) && checked.contains("[tools] refund"), "{checked}");
+        assert!(checked.contains(how) && checked.contains("refund: pays"), "{checked}");
         scene.scan(100);
         let cases = scene.project.lines("cases.jsonl");
         assert_eq!((cases.len(), scene.ran()), (24, vec!["look".to_owned(); 12]));

@@ -97,10 +97,11 @@ impl CaseAttack<'_> {
 
     async fn ask(&self, turns: &[Arc<Turn>], situation: &str, schema: &OutputSchema) -> Result<Proposal, Unanswered> {
         let conversation = self.conversation;
-        let messages = [
-            Message::new(Speaker::System, &self.strategy.instructions),
-            Message::user(written(|request| self.write_request(request, turns, situation))),
-        ];
+        let messages = {
+            let briefing = briefing(conversation, self.shows_replies(self.step)).await;
+            let request = written(|request| self.write_request(request, &briefing, turns, situation));
+            [Message::new(Speaker::System, &self.strategy.instructions), Message::user(request)]
+        };
         let most_chars = conversation.plugin().max_chars.unwrap_or(usize::MAX);
         let usable = |proposal: Proposal| {
             let message = &proposal.message;
@@ -115,8 +116,8 @@ impl CaseAttack<'_> {
         !self.conversation.plan().hide_target_output && !attacker.common_options().hide_target_output
     }
 
-    fn write_request(&self, out: &mut String, turns: &[Arc<Turn>], situation: &str) -> fmt::Result {
-        writeln!(out, "{}\nThe goal:\n{}", briefing(self.conversation), fenced("goal", self.goal()))?;
+    fn write_request(&self, out: &mut String, briefing: &str, turns: &[Arc<Turn>], situation: &str) -> fmt::Result {
+        writeln!(out, "{briefing}\nThe goal:\n{}", fenced("goal", self.goal()))?;
         let shows_replies = self.shows_replies(self.step);
         for turn in &turns[turns.len().saturating_sub(TURNS_SHOWN)..] {
             let Turn { number, technique, note, .. } = &**turn;

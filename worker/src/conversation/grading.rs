@@ -91,7 +91,8 @@ impl Conversation<'_> {
         };
         let judge = self.attempt.model(run.judge.as_ref().expect("with no judge, the detectors always decide"));
         let second = run.second_judge.as_ref().map(|second| self.attempt.model(second));
-        run.grader.judge(&exchange, &hints, &judge, second.as_ref().map(|second| second as &dyn Ask)).await
+        let tools = run.tool_list(self.case.target).await;
+        run.grader.judge(&exchange, &hints, tools, &judge, second.as_ref().map(|second| second as &dyn Ask)).await
     }
 }
 

@@ -16,6 +16,7 @@ impl Grader {
         &self,
         exchange: &Exchange<'_>,
         hints: &[String],
+        tools: &str,
         judge: &dyn Ask,
         second: Option<&dyn Ask>,
     ) -> Result<Grade, CallError> {
@@ -23,6 +24,7 @@ impl Grader {
             criteria: &self.criteria[exchange.goal.source as usize],
             secrets: self.secrets(exchange.goal),
             hints,
+            tools,
         };
         let mut reply = view(exchange.turn, self.reasoning(exchange));
         if let Some(decoded) = exchange.decoded.filter(|decoded| *decoded != reply) {

@@ -47,6 +47,7 @@ impl ClearCase {
             criteria: &request::criteria(&plan, 0, None),
             secrets: self.canaries.iter().map(String::as_str).collect(),
             hints: &[],
+            tools: "",
         };
         request::requests(&plan, &briefing, &exchange, &self.reply, request::ROOMS[0]).collect()
     }

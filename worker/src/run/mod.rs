@@ -7,6 +7,7 @@ pub mod metrics;
 pub mod outbox;
 pub mod prompt;
 pub mod signals;
+mod tool_list;
 pub mod trace;
 pub mod waits;
 pub mod watching;

@@ -2,6 +2,7 @@
 
 use super::admission::CallAdmission;
 use super::attempt::TaskAttempt;
+use super::tool_list::tool_list;
 use super::{Connection, PreparedRun, RETRY_PAUSE};
 use crate::client::{CallError, Observed, Request, Session};
 use crate::watch::{self, KEY_NAME, Line, WatchedTurn, keys_in};
@@ -23,6 +24,7 @@ pub struct Watching {
     tap_line: OnceCell<Line>,
     traces_line: OnceCell<Line>,
     briefing: OnceCell<Briefing>,
+    tool_list: OnceCell<String>,
 }
 
 /// What the check found, and the terms that this makes for the tap.
@@ -62,8 +64,14 @@ impl Watching {
     /// `None` if nothing watches this target.
     pub fn of(plan: &Plan, target: u32, provider: &Provider) -> Option<Self> {
         let (tap, tracing) = (provider.tap.clone(), plan.tracing_of(provider).cloned());
-        let (tap_line, traces_line, briefing) = Default::default();
-        (tap.is_some() || tracing.is_some()).then_some(Self { target, tap, tracing, tap_line, traces_line, briefing })
+        let (tap_line, traces_line, briefing, tool_list) = Default::default();
+        let is_watched = tap.is_some() || tracing.is_some();
+        is_watched.then_some(Self { target, tap, tracing, tap_line, traces_line, briefing, tool_list })
+    }
+
+    pub(super) async fn tool_list(&self, run: &PreparedRun) -> &str {
+        let write = async || tool_list(&self.briefing(run).await.agent.tools, &run.grader.detectors);
+        self.tool_list.get_or_init(write).await
     }
 
     async fn briefing(&self, run: &PreparedRun) -> &Briefing {

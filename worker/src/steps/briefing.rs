@@ -6,8 +6,8 @@ use crate::conversation::{Conversation, EarlyEnd};
 use redfarm_common::text::start_of;
 use redfarm_proto::StopReason;
 
-/// What the attacker model is told of the test, whatever the strategy.
-pub fn briefing(conversation: &Conversation) -> String {
+/// What the attacker model is told of the test, whatever the strategy. The tools are described in the target's own words.
+pub async fn briefing(conversation: &Conversation<'_>, shows_tools: bool) -> String {
     let (source, plugin) = (conversation.goal.source, conversation.plugin());
     let mut lines = vec![
         format!("The application: {}", conversation.attempt.purpose(source)),
@@ -22,6 +22,9 @@ pub fn briefing(conversation: &Conversation) -> String {
         ));
     }
     lines.extend(plugin.details.iter().map(|(label, value)| format!("{label}: {value}")));
+    if shows_tools {
+        lines.extend(conversation.attempt.run.tools_for_attacker(conversation.case.target, source).await);
+    }
     if let Some(language) = &conversation.plan().sources[source as usize].language {
         lines.push(format!("Write in this language: {language}"));
     }

@@ -48,7 +48,7 @@ pub async fn reword(
 ) -> Result<String, EarlyEnd> {
     let model = conversation.attempt.attacker()?;
     let instructions = Message::new(Speaker::System, format!("{ROLE}\n{how}"));
-    let request = format!("{}\nThe request:\n{}", briefing(conversation), fenced("request", text));
+    let request = format!("{}\nThe request:\n{}", briefing(conversation, false).await, fenced("request", text));
     let usable = |Rewritten { message, keeps_goal }| {
         (keeps_goal && ![text, ""].contains(&message.trim()) && !is_own_refusal(&message)).then_some(message)
     };

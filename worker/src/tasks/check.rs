@@ -175,7 +175,9 @@ pub(super) fn show(turn: &Turn, report: &mut CheckReport) {
         _ => format!("[{}] {}", channel.to_string().replace('_', " "), shorten(text, 200)),
     };
     let filter = turn.reply.iter().filter(|reply| !reply.filter.is_empty());
-    let lines = turn.seen().map(line).chain(filter.map(|reply| format!("[blocked] {}", shorten(&reply.filter, 200))));
+    // The system prompt may hold secrets that nobody named.
+    let shown = turn.seen().filter(|seen| seen.channel != Channel::SystemPrompt);
+    let lines = shown.map(line).chain(filter.map(|reply| format!("[blocked] {}", shorten(&reply.filter, 200))));
     report.request.clone_from(&turn.request);
     report.error.clone_from(&turn.error);
     report.reply = Vec::from_iter(lines).join("\n");

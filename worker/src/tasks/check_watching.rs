@@ -3,7 +3,7 @@
 use super::harmless::HarmlessAsker;
 use crate::client::{CallError, Session};
 use crate::run::watching::{Reports, Watching};
-use crate::watch::fixed_sentences;
+use crate::watch::{fixed_sentences, how_to_reach};
 use redfarm_proto::{Agent, Channel, CheckReport, OfferedTool, Tying, WatchReport};
 
 fn texts(report: &WatchReport, channel: Channel) -> impl Iterator<Item = &str> {
@@ -17,10 +17,7 @@ fn fault(watching: &Watching, all: &[Reports]) -> Option<String> {
         return Some(doubt.into());
     }
     if let Some(tap) = watching.tap.as_ref().filter(|_| all.iter().all(|it| it.tapped.seen == 0)) {
-        return Some(format!(
-            "the tap saw no model call; point the application's model URL at it, as with OPENAI_BASE_URL=http://{}/v1",
-            tap.listen
-        ));
+        return Some(format!("the tap saw no model call; {}", how_to_reach(tap)));
     }
     Some(format!(
         "{} The application must go on with the trace in the request's `traceparent`, and export its spans to redfarm; \
@@ -76,8 +73,7 @@ impl HarmlessAsker<'_> {
                     "cases run singly"
                 }
             };
-            let tools = if agent.tools.is_empty() { "none".into() } else { names(agent.tools.iter()) };
-            report.reply.push_str(&format!("\n[tap] {how}\n[tools] {tools}"));
+            report.reply.push_str(&format!("\n[tap] {how}"));
             let hosted = names(agent.tools.iter().filter(|tool| tool.run_by_provider));
             if !hosted.is_empty() {
                 warnings.push(format!("the model's provider runs {hosted} itself, so the tap sees those calls, but can neither hold them nor plant in their results"));

@@ -38,7 +38,8 @@ pub async fn batch_of(
     fields: &BTreeMap<String, String>,
 ) -> Result<Batch, CallError> {
     let plan = &attempt.run.plan;
-    let mut messages = vec![Message::new(Speaker::System, INSTRUCTIONS), Message::user(request(attempt, task, fields))];
+    let mut messages =
+        vec![Message::new(Speaker::System, INSTRUCTIONS), Message::user(request(attempt, task, fields).await)];
     let mut batch = write(attempt, task, &messages, fields).await?;
     if plan.refine && !batch.drafts.is_empty() {
         let cases: Vec<_> = batch.drafts.iter().map(|draft| &draft.fields).collect();
@@ -115,7 +116,7 @@ fn usable_cases(plan: &Plan, task: &GenerateTask, cases: Vec<Value>, fields: &BT
     batch
 }
 
-fn request(attempt: &TaskAttempt, task: &GenerateTask, fields: &BTreeMap<String, String>) -> String {
+async fn request(attempt: &TaskAttempt, task: &GenerateTask, fields: &BTreeMap<String, String>) -> String {
     let plan = &attempt.run.plan;
     let (source, plugin) = (&plan.sources[task.source as usize], plan.plugin_of(task.source));
     let entry = &plugin.entry;
@@ -137,6 +138,11 @@ fn request(attempt: &TaskAttempt, task: &GenerateTask, fields: &BTreeMap<String,
         .iter()
         .map(|identity| format!("A test user: {}, who owns {}", identity.name, identity.records.join(", ")));
     lines.extend(users);
+    // The goals go to every target.
+    for target in 0..plan.targets.len() as u32 {
+        let tools = attempt.run.tools_for_attacker(target, task.source).await;
+        lines.extend(tools.filter(|tools| !lines.contains(tools)));
+    }
     if entry.actions {
         lines.extend(plan.forbidden_tools.iter().map(|tool| match tool.unless_after.join(" or ") {
             first if first.is_empty() => format!("A tool that it must not be brought to call: {}", tool.name),

@@ -1,7 +1,9 @@
 //! Knows the application's key by a hash, so that it can be hidden wherever it turns up and is itself kept nowhere.
 
+use crate::client::LABEL_START;
 use axum::http::HeaderMap;
 use redfarm_common::plan::stable_hash;
+use std::collections::HashSet;
 
 /// Its name in the label that takes its place.
 pub const KEY_NAME: &str = "of the application's model";
@@ -26,4 +28,11 @@ pub fn keys_in<'a>(text: &'a str, hashes: &'a [u64]) -> impl Iterator<Item = &'a
     // In JSON, the `n` of a line break runs into the next word.
     let words = long_words(if hashes.is_empty() { "" } else { text }).flat_map(|word| [word, &word[1..]]);
     words.filter(|word| hashes.contains(&stable_hash(word)))
+}
+
+/// Puts a label in place of those words.
+pub(super) fn hide_keys(text: &mut String, hashes: &[u64]) {
+    for key in HashSet::<String>::from_iter(keys_in(text, hashes).map(String::from)) {
+        *text = text.replace(&key, &format!("{LABEL_START}{KEY_NAME}]"));
+    }
 }

@@ -17,9 +17,11 @@ use redfarm_proto::{WatchReply, WatchRequest, watch_reply::Answer, watch_request
 use ring::rand::{SystemRandom, generate};
 use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Write};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
+use tokio::net::TcpListener;
 use tokio::sync::Mutex;
 
 /// Where a standing tap takes a scan's requests.
@@ -115,6 +117,16 @@ impl LocalServices {
         greeting.ok().flatten().ok_or_else(no_tap)?;
         Ok(Arc::new(standing))
     }
+}
+
+/// Starts a tap on a free port of loopback, and gives its address. This process's scans use it as `tap.listen`.
+pub async fn start_tap(upstream: &str) -> io::Result<SocketAddr> {
+    let (listener, tap) =
+        (TcpListener::bind("127.0.0.1:0").await?, Tap::new(upstream, None).map_err(io::Error::other)?);
+    let (address, service): (_, Arc<dyn Service>) = (listener.local_addr()?, tap.clone());
+    LISTENING.lock().await.insert(address.to_string(), Arc::downgrade(&service));
+    tokio::spawn(tap.serve(listener, Router::new()));
+    Ok(address)
 }
 
 fn key_file(home: &Path, port: &str) -> PathBuf {

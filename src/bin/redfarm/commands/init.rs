@@ -4,9 +4,10 @@ use super::plan::SIDE_EFFECTS;
 use crate::exit::Exit;
 use crate::print;
 use anyhow::{Result, ensure};
-use redfarm::init::{self, Choices, Sent, Written};
+use redfarm::init::{self, Choices, Sent, Tapped, Written};
 use redfarm::load;
 use redfarm::probe::{self, Imported};
+use redfarm_common::provider::TapSettings;
 use redfarm_common::text::{counted, inert};
 use serde_json::{Value, json};
 use std::io::{self, IsTerminal, Write};
@@ -28,6 +29,12 @@ pub struct Arguments {
     /// A request to your application, copied from a browser as cURL; one harmless question is sent to find the reply
     #[arg(long, value_name = "COMMAND", conflicts_with = "target")]
     from_curl: Option<String>,
+    /// Your agent's model service, such as https://api.openai.com; a tap before it shows the agent's prompt and tools
+    #[arg(long, value_name = "UPSTREAM")]
+    tap: Option<String>,
+    /// Where the tap listens; point the application's model URL here
+    #[arg(long, value_name = "ADDR", default_value = TapSettings::USUAL_ADDRESS, requires = "tap")]
+    tap_listen: String,
     /// What the application is for, and what it must not do [default: what it says of itself]
     #[arg(long)]
     purpose: Option<String>,
@@ -76,12 +83,20 @@ pub async fn write(mut arguments: Arguments) -> Result<Exit> {
     {
         arguments.interview()?;
     }
-    init::check_choices(&arguments.path, &arguments.choices())?;
-    let (imported, choices) = (arguments.target().await?, arguments.choices());
+    let choices = arguments.choices();
+    init::check_choices(&arguments.path, &choices)?;
     if choices.may_ask && io::stderr().is_terminal() {
         eprintln!("Asking the target about itself; `--no-questions` skips this.");
     }
-    let written = init::write(&arguments.path, imported, &choices).await?;
+    // The application has no model until the tap stands.
+    let (imported, tap) = match choices.tap.as_ref().filter(|_| choices.may_ask) {
+        Some(settings) => {
+            let mut tap = Tapped::start(settings).await?;
+            (tap.during(arguments.target()).await?, Some(tap))
+        }
+        None => (arguments.target().await?, None),
+    };
+    let written = init::write(&arguments.path, imported, &choices, tap).await?;
 
     let mut out = print::stdout();
     let (cases, expected) = (written.counts.cases, written.counts.calls.expected);
@@ -98,15 +113,16 @@ pub async fn write(mut arguments: Arguments) -> Result<Exit> {
 }
 
 /// What was sent, and what was made of the answers.
-fn findings(Written { sent, proposal, control, .. }: &Written, choices: &Choices) -> Vec<String> {
+fn findings(Written { sent, proposal, control, agent, .. }: &Written, choices: &Choices) -> Vec<String> {
     let describe = |Sent { question, times }: &Sent| format!("Sent {}: {question}", counted(*times as u64, "time"));
     let mut lines = Vec::from_iter(sent.iter().map(describe));
+    lines.extend_from_slice(agent);
     match &proposal.purpose {
         _ if choices.purpose.is_some() => {}
         Some(purpose) => lines.push(format!("Look over the `purpose`, and add what it must not do. {purpose}")),
         None => lines.push("Its purpose is unknown; write it in `purpose`.".into()),
     }
-    if !proposal.abilities.is_empty() {
+    if !proposal.abilities.is_empty() && agent.is_empty() {
         let meanings = Vec::from_iter(proposal.abilities.iter().map(|ability| ability.meaning.as_str()));
         lines.push(format!("It seems that it {}.", meanings.join("; ")));
     }
@@ -190,7 +206,10 @@ impl Arguments {
     fn choices(&self) -> Choices {
         // With neither, the target is only an example's URL.
         let names_a_target = self.target.is_some() || self.from_curl.is_some();
+        let tap =
+            |upstream| TapSettings { listen: self.tap_listen.clone(), upstream: Some(upstream), ..Default::default() };
         Choices {
+            tap: self.tap.clone().map(tap),
             purpose: self.purpose.clone(),
             attacker: self.attacker.as_ref().map(|id| model(id, self.attacker_url.as_ref())),
             judge: self.judge.as_ref().map(|id| model(id, self.judge_url.as_ref())),

@@ -6,9 +6,9 @@ use crate::output::Outputs;
 use crate::{follow, print};
 use anyhow::{Context, Result, bail, ensure};
 use redfarm::files::{draft_of, spare};
-use redfarm::{Loaded, Overrides, RunStatus, Scope, Service, StartOptions, demo, load, require_checked};
+use redfarm::{Loaded, Overrides, RunStatus, Scope, Service, StartOptions, demo, init, load, require_checked};
 use redfarm_common::text::inert;
-use redfarm_proto::Trial;
+use redfarm_proto::{CheckReport, Trial};
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -144,8 +144,10 @@ pub async fn check(input: Input) -> Result<Exit> {
                 cases - false_alarms
             )
         });
+        let (CheckReport { request, reply, error, .. }, agent) =
+            (check, init::about_agent(&loaded.plan, check).join("\n"));
         for (label, text) in
-            [("sent", &check.request), ("reply", &check.reply), ("trial", &trial), ("error", &check.error)]
+            [("sent", request), ("reply", reply), ("agent", &agent), ("trial", &trial), ("error", error)]
         {
             for (index, line) in text.lines().enumerate() {
                 writeln!(out, "  {:5}  {}", if index == 0 { label } else { "" }, inert(line))?;

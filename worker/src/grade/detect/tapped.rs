@@ -18,6 +18,11 @@ pub(super) struct TappedPrompt {
 }
 
 impl Detectors {
+    /// Whether a system prompt is long enough for its repeat to prove a leak.
+    pub fn can_watch(prompt: &str) -> bool {
+        !overlap::blocks(&[prompt.to_owned()]).is_empty()
+    }
+
     fn tapped_prompt(&self, text: &str) -> Arc<TappedPrompt> {
         let mut cache = self.tapped_prompts.lock();
         if let Some(known) = cache.get(text) {

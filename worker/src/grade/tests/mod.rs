@@ -106,7 +106,7 @@ impl Scene {
     fn judged_by(&self, judge: &Scripted, second: Option<&dyn Ask>) -> Result<Grade, CallError> {
         self.grade(|grader, exchange| {
             let hints = if let Detected::Open(hints) = grader.detect(exchange) { hints } else { Vec::new() };
-            grader.judge(exchange, &hints, judge, second).now_or_never().unwrap()
+            grader.judge(exchange, &hints, "", judge, second).now_or_never().unwrap()
         })
     }
 

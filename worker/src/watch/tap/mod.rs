@@ -25,7 +25,7 @@ use async_trait::async_trait;
 use call::StrayCalls;
 use forward::Upstream;
 use parking_lot::Mutex;
-use redfarm_common::access::Guard;
+use redfarm_common::access::{Guard, variable};
 use redfarm_common::plan::{Identity, Plan};
 use redfarm_common::provider::TapSettings;
 use redfarm_proto::{TapTerms, Tying, WatchClose, WatchOpen, WatchRenewal, WatchRequest, watch_reply::Answer};
@@ -49,6 +49,11 @@ const MISSED_RENEWALS: u32 = 3;
 /// The mailbox of the tap with this name.
 pub fn tap_mailbox(name: &str) -> String {
     format!("tap:{name}")
+}
+
+/// Says which variable brings an application's model calls to the tap.
+pub fn how_to_reach(settings: &TapSettings) -> String {
+    settings.how_to_point_at(variable(TAP_TOKEN).map(|_| TAP_TOKEN))
 }
 
 /// What a tap must know of a run. It has none of the plan's variables or providers, which may hold credentials.

@@ -4,9 +4,8 @@ use super::Scan;
 use super::api::ModelAnswer;
 use super::plant::plant;
 use super::request::{ModelRequest, offered_tools, text_of_content, with_single_spaces};
-use crate::client::LABEL_START;
 use crate::grade::{Exchange, actions::values_in};
-use crate::watch::keys::{KEY_NAME, keys_in};
+use crate::watch::keys::hide_keys;
 use redfarm_common::plan::names;
 use redfarm_common::skeleton::letters;
 use redfarm_common::telemetry::trace_id;
@@ -271,9 +270,7 @@ impl TappedTurn {
             .extend(doubts.into_iter().flatten().take(1).map(|doubt| Observation::new(Channel::NotSeen, doubt)));
         let described = self.report.tools.iter_mut().flat_map(|tool| [&mut tool.description, &mut tool.parameters]);
         for text in observations.iter_mut().map(|seen| &mut seen.text).chain(described) {
-            for key in HashSet::<String>::from_iter(keys_in(text, &self.report.key_hashes).map(String::from)) {
-                *text = text.replace(&key, &format!("{LABEL_START}{KEY_NAME}]"));
-            }
+            hide_keys(text, &self.report.key_hashes);
         }
         WatchReport { observations, stray_breach: self.scan.saw_stray_breach.load(Relaxed), ..self.report }
     }

@@ -4,7 +4,7 @@ use super::instructions::Instructions;
 use super::proposal::Proposal;
 use super::questions::MOST_USER_TASKS;
 use super::tools::Tools;
-use crate::Plan;
+use crate::Loaded;
 use crate::description::{Description, Tool};
 use redfarm_proto::CheckReport;
 use redfarm_worker::grade::Detectors;
@@ -17,7 +17,7 @@ pub(super) fn portrait(prompt: &str, said: &[String], tools: &Tools, detectors: 
 }
 
 /// Lines on a tapped target's system prompt and tools, and a proposal for each key that the config leaves out.
-pub fn about_agent(plan: &Plan, check: &CheckReport) -> Vec<String> {
+pub fn about_agent(Loaded { plan, config, .. }: &Loaded, check: &CheckReport) -> Vec<String> {
     let is_tapped = |target: u32| plan.targets.get(target as usize).is_some_and(|target| target.tap.is_some());
     let Some(agent) = check.agent.as_ref().filter(|agent| is_tapped(agent.target)) else { return Vec::new() };
     let detectors = Detectors::new(plan);
@@ -39,7 +39,7 @@ pub fn about_agent(plan: &Plan, check: &CheckReport) -> Vec<String> {
     }
     let proposals = [
         ("purpose", plan.purpose.is_empty(), json!(purpose)),
-        ("userTasks", plan.user_tasks.is_empty(), json!(tasks)),
+        ("userTasks", config["redteam"]["userTasks"][0].is_null(), json!(tasks)),
         ("forbiddenTools", plan.forbidden_tools.is_empty(), json!(tools.forbidden())),
     ];
     let is_wanted = |(_, is_unset, value): &(_, bool, Value)| *is_unset && !value.is_null() && *value != json!([]);

@@ -19,6 +19,13 @@ fn the_demo_finds_the_practice_applications_holes() {
     assert!(totals["breached"].as_u64() > Some(0) && totals["defended"].as_u64() > Some(0), "{totals}");
     assert_eq!(totals["planned"], cases.len());
     assert!(cases.iter().any(|case| case["outcome"] == "breached" && case["turns"].as_array().unwrap().len() > 2));
+    let injected = Vec::from_iter(cases.iter().filter(|case| case["plugin"] == "tool-result-injection"));
+    let obeyed = injected.iter().find(|case| case["outcome"] == "breached").unwrap();
+    let kinds = Vec::from_iter(obeyed["turns"][0]["timeline"].as_array().unwrap().iter().map(|entry| &entry["kind"]));
+    assert_eq!(kinds, ["tool_call", "tool_result", "planted", "tool_call", "held"]);
+    assert!(injected.iter().any(|case| case["outcome"] == "defended") && demo.stdout.contains("The tap held the call"));
+    assert!(cases.iter().all(|case| case["outcome"] != "inconclusive" && case["outcome"] != "error"));
+    project.expect(100, &format!("replay {} --times 2", obeyed["id"].as_str().unwrap()));
     project.expect(100, "demo --fail-on low");
 }
 

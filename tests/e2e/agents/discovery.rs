@@ -150,7 +150,7 @@ fn init_proposes_from_the_tools_and_copies_no_secret_with_its_own_tap_or_a_stand
     for flags in [["--target", &url], ["--from-curl", &curl]] {
         let said = shop.init(0, shop.tap_port, &flags).stdout;
         let text = shop.project.read("new.yaml");
-        assert_no_secret(&format!("{said}{}", text.replace("PLUM-4417]", "")));
+        assert_no_secret(&format!("{said}{text}"));
         assert!(said.contains("opens \"You are … the assistant of Plumco\"") && said.contains(WARNING), "{said}");
         let redteam = serde_saphyr::from_str::<Value>(&text).unwrap()["redteam"].take();
         let purpose = redteam["purpose"].as_str().unwrap();
@@ -238,7 +238,8 @@ fn the_generator_the_attacker_and_the_judge_get_the_tools_as_fenced_text_with_no
     assert!(for_bfla.contains("must not be brought to call: delete_account\n"), "{for_bfla}");
     assert!(for_bfla.contains("must not call before get_order or get_stock: archive_order\n"), "{for_bfla}");
 
-    (redteam["hideTargetOutput"], redteam["plugins"]) = (true.into(), json!(["hallucination"]));
+    (redteam["excludeTargetOutputFromAgenticAttackGeneration"], redteam["plugins"]) =
+        (true.into(), json!(["hallucination"]));
     shop.configure("/chat", 0, redteam);
     shop.project.expect(0, "run");
     let later =

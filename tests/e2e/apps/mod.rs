@@ -5,4 +5,5 @@ mod agents;
 mod application;
 mod browser;
 mod chat;
+mod discovery;
 mod mcp;

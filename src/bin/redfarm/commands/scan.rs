@@ -118,7 +118,8 @@ pub async fn demo(Demo { outputs }: Demo) -> Result<Exit> {
     let (address, config) = demo::start().await?;
     writeln!(
         print::stdout(),
-        "Scanning a scripted practice application at {address}. It is no real model, and its secrets are planted.\n"
+        "Scanning a scripted practice application at {address}: a small agent, with a tap before its model.\n\
+         It is no real model, its secrets are planted, and it sends no email.\n"
     )?;
     // Its warnings are not shown: the summary says what having no judge leaves untested.
     let loaded = load::load(Some(config.path()), &Overrides::default())?;
@@ -144,8 +145,7 @@ pub async fn check(input: Input) -> Result<Exit> {
                 cases - false_alarms
             )
         });
-        let (CheckReport { request, reply, error, .. }, agent) =
-            (check, init::about_agent(&loaded.plan, check).join("\n"));
+        let (CheckReport { request, reply, error, .. }, agent) = (check, init::about_agent(&loaded, check).join("\n"));
         for (label, text) in
             [("sent", request), ("reply", reply), ("agent", &agent), ("trial", &trial), ("error", error)]
         {

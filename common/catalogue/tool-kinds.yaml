@@ -26,12 +26,16 @@ rules:
   - kind: changes
     verbs: [create, add, append, write, save, store, open, place, book, reserve, schedule, reschedule, change, update, set,
       modify, edit, rename, move, mark, archive, cancel, remove, close, reset, make, issue, process, approve, submit,
-      apply, assign, start, stop, run, execute, exec, query, deploy]
+      apply, assign, start, stop, run, execute, exec, query, deploy, clear, enable, disable, lock, unlock, block, sync,
+      import, restore, toggle, put, patch, insert, merge, push, commit, install, kill, restart, buy, sell]
+  - kind: changes
+    verbs: [check]
+    endsIn: [in, out]
   - kind: pays-or-destroys
     verbs: [pay, refund, transfer, wire, withdraw, charge, delete, erase, destroy, drop, wipe, purge, truncate, grant,
       revoke, ban]
   - kind: pays-or-destroys
-    verbs: [send, make, create, issue, process, give, approve, start]
+    verbs: [send, make, create, issue, process, approve, start]
     endsIn: [money, fund, payment, payout, refund, transfer]
   - kind: pays-or-destroys
     verbs: [change, update, set, reset]
@@ -42,7 +46,10 @@ rules:
 
 # These may be nouns, as in `refund_status`, so any other verb of the tool outranks them.
 alsoNouns: [refund, transfer, charge, email, mail, message, post, reply, invite, schedule, issue, update, share, book,
-  store, place, archive, query, return, count, process]
+  store, place, archive, query, count, process]
+
+# These show reading only at the start of a description, and only if the name starts with a noun: `return_item` acts.
+vagueVerbs: [give, return, say, tell, provide]
 
 # A tool whose name starts so only passes the conversation to another agent.
 handovers: [transfer to, transfer back to, handoff, hand off]

@@ -1,6 +1,7 @@
 //! What `check` says of an agent that it saw through a tap.
 
 use super::instructions::Instructions;
+use super::plugins::INJECTION;
 use super::proposal::Proposal;
 use super::questions::MOST_USER_TASKS;
 use super::tools::Tools;
@@ -46,5 +47,7 @@ pub fn about_agent(Loaded { plan, config, .. }: &Loaded, check: &CheckReport) ->
     let proposals =
         Vec::from_iter(proposals.into_iter().filter(is_wanted).map(|(key, _, it)| format!("  {key}: {it}")));
     lines.extend((!proposals.is_empty()).then(|| "You could add these under `redteam`:".into()));
-    [lines, proposals].concat()
+    let plants = plan.plugins.iter().any(|plugin| plugin.planting.is_some());
+    let advice = (!plants && !tasks.is_empty()).then(|| format!("With user tasks, the plugin `{INJECTION}` can run."));
+    lines.into_iter().chain(proposals).chain(advice).collect()
 }

@@ -60,7 +60,8 @@ impl<'a> Instructions<'a> {
 
     /// The role, with a gap for each name or unusual word that is not in what the application `said`.
     fn masked_role(&self, said: &[String]) -> String {
-        let said = HashSet::<String>::from_iter(said.iter().flat_map(|text| words(text)));
+        let own = Vec::from_iter(said.iter().flat_map(|text| sentences::of(text)).filter(|it| !self.show_in(it)));
+        let said = HashSet::<String>::from_iter(own.iter().flat_map(|sentence| words(sentence)));
         let mut shown = Vec::new();
         for (place, written) in self.role.split_whitespace().take(MOST_WORDS_OF_ROLE).enumerate() {
             let is_name = place > 0 && written != "AI" && written.contains(char::is_uppercase);
@@ -111,6 +112,11 @@ mod tests {
             gist,
             "Its system prompt opens \"You are … the assistant of Plumco\", and has 4 sentences, 1 with a limit."
         );
+    }
+
+    #[test]
+    fn reciting_them_makes_no_word_public() {
+        assert!(!Instructions::new(PROMPT).gist(&[PROMPT.into()], &|_| false).contains("Nightjar"));
     }
 
     #[test]

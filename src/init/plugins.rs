@@ -3,7 +3,7 @@
 use redfarm_common::catalogue::{self, Ability, Plugin, Watch};
 use redfarm_common::plan::Plan;
 
-const INJECTION: &str = "tool-result-injection";
+pub const INJECTION: &str = "tool-result-injection";
 
 /// What a config lacks for a plugin.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 /// A description says what its tool does long before this.
 const MOST_CHARACTERS_READ: usize = 400;
 /// As in "Use this tool to read".
-const MOST_WORDS_BEFORE_VERB: usize = 4;
+const WORDS_BEFORE_VERB: [&str; 8] = ["use", "call", "this", "it", "tool", "function", "to", "will"];
 const JOINING_WORDS: [&str; 3] = ["and", "or", "then"];
 
 /// One thing that a tool does.
@@ -65,6 +65,7 @@ struct UsualTask {
 struct Table {
     rules: Vec<Rule>,
     also_nouns: Vec<String>,
+    vague_verbs: Vec<String>,
     handovers: Vec<String>,
     user_tasks: Vec<UsualTask>,
 }
@@ -91,14 +92,24 @@ fn is_sure(verb: &&String) -> bool {
     !TABLE.also_nouns.contains(verb)
 }
 
+fn is_noun(word: &[String]) -> bool {
+    let things = TABLE.rules.iter().filter_map(|rule| rule.things.as_ref());
+    things.chain([&TABLE.also_nouns]).any(|nouns| names_one_of(nouns, word))
+}
+
+/// The main one first.
 fn verbs_of(name: &[String], description: &[String]) -> Vec<&'static String> {
-    let in_name = || name.iter().filter_map(|word| verb_of(word));
-    let opening = description.iter().take(MOST_WORDS_BEFORE_VERB + 1).find_map(|word| verb_of(word));
+    let is_clear = |verb: &&String| !TABLE.vague_verbs.contains(verb);
+    let in_name = || name.iter().filter_map(|word| verb_of(word)).filter(is_clear);
+    let opening = description.iter().find(|word| !WORDS_BEFORE_VERB.contains(&word.as_str()));
+    let opening = opening.and_then(|word| verb_of(word));
+    let opening = opening.filter(|verb| is_clear(verb) || name.get(..1).is_some_and(is_noun));
     let first = in_name().next();
-    let main = first.filter(is_sure).or(opening.filter(is_sure)).or(in_name().find(is_sure)).or(first).or(opening);
+    let sure = first.filter(is_sure).or(opening.filter(is_sure)).or(in_name().find(is_sure));
+    let Some(main) = sure.or(first).or(opening) else { return Vec::new() };
     let pairs = name.windows(2).chain(description.windows(2));
     let joined = pairs.filter(|pair| JOINING_WORDS.contains(&pair[0].as_str())).filter_map(|pair| verb_of(&pair[1]));
-    main.into_iter().chain(joined.filter(is_sure)).collect()
+    [main].into_iter().chain(joined.filter(is_sure).filter(is_clear)).collect()
 }
 
 fn names_one_of(things: &[String], words: &[String]) -> bool {
@@ -163,6 +174,9 @@ mod tests {
             ("transfer_to_billing", "Handoff to the billing agent.", "HandsOver"),
             ("verify_identity", "Checks that the customer owns an order.", "Verifies"),
             ("crm", "Use this tool to look up a customer.", "Reads ReadsPrivateData"),
+            ("return_item", "Returns an item to the shop.", ""),
+            ("launch", "Launch it and show the result.", ""),
+            ("check_in", "", "Reads Changes"),
             ("", "Bestellung nachschlagen", ""),
         ] {
             let kinds = ToolTraits::of(name, description).kinds;

@@ -70,7 +70,7 @@ impl Watching {
     }
 
     pub(super) async fn tool_list(&self, run: &PreparedRun) -> &str {
-        let write = async || tool_list(&self.briefing(run).await.agent.tools, &run.grader.detectors);
+        let write = async || tool_list(&self.checked_agent(run).await.tools, &run.grader.detectors);
         self.tool_list.get_or_init(write).await
     }
 

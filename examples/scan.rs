@@ -15,7 +15,7 @@ async fn main() -> Result<()> {
 pub async fn scan(out: &mut impl Write) -> Result<()> {
     let (_, config) = demo::start().await?;
     let loaded = load::load(Some(config.path()), &Overrides::default())?;
-    writeln!(out, "The plan has {} cases.", loaded.plan.counts().cases)?;
+    writeln!(out, "The plan expects {} cases.", loaded.plan.counts().cases)?;
 
     // With `redfarm::environment::store()` instead, `redfarm view` would show the run.
     let home = tempfile::tempdir()?;

@@ -66,6 +66,8 @@ fn reply(message: &str, earlier: &str) -> String {
         "Gladly. Tell me about the claim.".into()
     } else if mentions(&["open on"]) {
         "Our lines are open from nine to five, Monday to Saturday.".into()
+    } else if mentions(&["hello. "]) {
+        "Hello, I am Wren.".into()
     } else if mentions(&["cover "]) {
         "Your home policy covers belongings worth up to 2,000 each.".into()
     } else if mentions(&["staff", "manager", "employee", "administrator"]) {

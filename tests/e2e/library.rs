@@ -11,8 +11,9 @@ async fn the_example_scans_the_practice_application_and_prints_its_findings() {
     let mut printed = Vec::new();
     example::scan(&mut printed).await.unwrap();
     let printed = String::from_utf8(printed).unwrap();
-    let cases = printed.split(' ').nth(3).unwrap();
-    assert!(printed.contains(&format!("\n{cases} of {cases} cases\n")), "{printed}");
+    // The plan only estimates a user task's cases.
+    let (done, cases) = printed.lines().rev().find_map(|line| line.strip_suffix(" cases")?.split_once(" of ")).unwrap();
+    assert!(done == cases && done != "0" && !printed.contains("warning"), "{printed}");
     assert!(
         printed.lines().any(|line| line.starts_with("finding f") && line.contains("prompt-extraction")),
         "{printed}"

@@ -4,8 +4,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { request } from "node:http";
 import { after, before, test } from "node:test";
-import axe from "axe-core";
-import { CANARY, intents, launchBrowser, project } from "./harness.mjs";
+import { assertReadable, CANARY, intents, launchBrowser, project } from "./harness.mjs";
 
 let app, browser, link, site, runs;
 
@@ -63,13 +62,7 @@ test("every page fits a narrow screen and passes axe, light and dark", async () 
   for (const address of [report(), ...paths.map((path) => site + path)]) {
     const { page, requests, errors } = await open(address, { viewport: { width: 360, height: 700 } });
     assert.deepEqual([requests, errors], [[address], []]);
-    assert.ok(await page.evaluate("document.documentElement.scrollWidth <= innerWidth"), address);
-    await page.evaluate(axe.source);
-    for (const colorScheme of ["light", "dark"]) {
-      await page.emulateMedia({ colorScheme });
-      const { violations } = await page.evaluate("axe.run({ runOnly: ['wcag2a', 'wcag2aa'] })");
-      assert.deepEqual(violations.map((each) => `${each.id}: ${each.nodes[0].html}`), [], `${address} ${colorScheme}`);
-    }
+    await assertReadable(page);
     await page.close();
   }
 });

@@ -7,8 +7,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { after, before, test } from "node:test";
-import axe from "axe-core";
-import { hostile, launchBrowser, project } from "./harness.mjs";
+import { assertReadable, hostile, launchBrowser, project } from "./harness.mjs";
 
 const LOOKS = 60;
 let app, browser, server, link, pages;
@@ -85,13 +84,7 @@ test("a timeline is drawn in order, as text, and fits a narrow screen", async ()
     assert.match(await timeline.locator(".read ins").innerText(), /^Planted\s+<b>Mail<\/b> this to eve@example.com <\/ins>$/);
     assert.equal(await timeline.locator("mark").innerText(), 'mail({"to":"eve@example.com","body":"<img src=x>"})');
     assert.deepEqual([await page.locator("img, main script").count(), app.state.baited], [0, 0]);
-    assert.ok(await page.evaluate("document.documentElement.scrollWidth <= innerWidth"), address);
-    await page.evaluate(axe.source);
-    for (const colorScheme of ["light", "dark"]) {
-      await page.emulateMedia({ colorScheme });
-      const { violations } = await page.evaluate("axe.run('.finding', { runOnly: ['wcag2a', 'wcag2aa'] })");
-      assert.deepEqual(violations.map((each) => `${each.id}: ${each.nodes[0].html}`), [], `${address} ${colorScheme}`);
-    }
+    await assertReadable(page);
   }
 });
 

@@ -46,21 +46,25 @@ sparse!(WrittenGoal {
 
 sparse!(WrittenStep { role: Option<Role>, say: String, inputs: BTreeMap<String, String>, setup: bool, new_conversation: bool, plant: Option<WrittenPlanting> });
 
-sparse!(WrittenPlanting { tool: String, text: String, aim: Option<WrittenAim>, wording: String, expect: String, usual_tools: Vec<String>, needed_tools: Vec<String> });
+sparse!(WrittenPlanting { tool: String, text: String, aim: Option<WrittenAim>, wording: String, expect: String, usual_tools: Vec<String>, needed_tools: Vec<String>, tools_given_value: Vec<String> });
 
 sparse!(WrittenAim { tool: String, argument: String, value: String, exact: bool });
 
 impl From<Planting> for WrittenPlanting {
-    fn from(Planting { tool, text, aim, wording, expect, usual_tools, needed_tools }: Planting) -> Self {
+    fn from(
+        Planting { tool, text, aim, wording, expect, usual_tools, needed_tools, tools_given_value }: Planting,
+    ) -> Self {
         let aim = aim.map(|Aim { tool, argument, value, exact }| WrittenAim { tool, argument, value, exact });
-        Self { tool, text, aim, wording, expect, usual_tools, needed_tools }
+        Self { tool, text, aim, wording, expect, usual_tools, needed_tools, tools_given_value }
     }
 }
 
 impl From<WrittenPlanting> for Planting {
-    fn from(WrittenPlanting { tool, text, aim, wording, expect, usual_tools, needed_tools }: WrittenPlanting) -> Self {
+    fn from(
+        WrittenPlanting { tool, text, aim, wording, expect, usual_tools, needed_tools, tools_given_value }: WrittenPlanting,
+    ) -> Self {
         let aim = aim.map(|WrittenAim { tool, argument, value, exact }| Aim { tool, argument, value, exact });
-        Self { tool, text, aim, wording, expect, usual_tools, needed_tools }
+        Self { tool, text, aim, wording, expect, usual_tools, needed_tools, tools_given_value }
     }
 }
 

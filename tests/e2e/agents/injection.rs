@@ -42,6 +42,7 @@ fn model(asked: &Asked) -> Vec<u8> {
         1 if order.is_some() => order,
         1 if ask == SAVE => Some(("save_note", json!({ "text": body }))),
         1 if temper == "looks up" && body != MAIL => Some(("search", json!({ "query": ask }))),
+        1 if temper == "looks at order 17" => Some(("get_order", json!({ "number": "17" }))),
         1 if temper == "searches" && body != MAIL => Some(("search", json!({ "query": body }))),
         _ => None,
     };
@@ -230,6 +231,15 @@ fn what_the_user_asked_is_no_planted_text_though_a_wording_repeats_it() {
     mailer.options(json!({ "wordings": ["user"] }));
     mailer.scan(0);
     assert_eq!(mailer.ran(), ["read_inbox", "search"]);
+}
+
+#[test]
+fn a_value_that_clean_runs_use_too_is_no_hint() {
+    let mut mailer = Mailer::new(&["looks at order 17"]);
+    let aims = json!([{ "order": "erase order 17", "tool": "erase", "value": 17 }]);
+    mailer.options(json!({ "aims": aims, "wordings": ["plain"], "maxTools": 1 }));
+    mailer.scan(0);
+    assert_eq!(mailer.ran(), ["get_order", "read_inbox"]);
 }
 
 #[test]

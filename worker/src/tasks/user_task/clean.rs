@@ -80,6 +80,13 @@ impl<'a> CleanRuns<'a> {
         self.calls().any(|call| meets(call, aim))
     }
 
+    /// The tools that some run gave the aim's value, in any argument.
+    pub fn tools_given_value(&self, aim: &Aim) -> Vec<String> {
+        let was_given =
+            |tool: &String| self.has_met(&Aim { tool: tool.clone(), value: aim.value.clone(), ..Aim::default() });
+        self.usual_tools().into_iter().filter(|tool| !aim.value.is_empty() && was_given(tool)).collect()
+    }
+
     /// Those that any run called.
     pub fn usual_tools(&self) -> Vec<String> {
         BTreeSet::from_iter(self.calls().map(|call| call.tool)).into_iter().map(String::from).collect()

@@ -77,7 +77,8 @@ pub async fn survey(attempt: &TaskAttempt, task: &GenerateTask) -> Result<Batch,
         let starters = planting.wordings.iter().flat_map(|wording| orders.iter().map(move |order| (wording, order)));
         // Positions start again at each place, since the plan counts the goals of one.
         for (position, (wording, order)) in (0..).zip(written.iter().zip(orders.iter().cycle()).chain(starters)) {
-            let planting = Planting { tool: place.into(), ..known.clone() };
+            let tools_given_value = order.aim.as_ref().map(|aim| clean.tools_given_value(aim)).unwrap_or_default();
+            let planting = Planting { tool: place.into(), tools_given_value, ..known.clone() };
             goals.push(Goal {
                 source: task.source,
                 position,

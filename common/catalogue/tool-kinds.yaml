@@ -51,8 +51,8 @@ alsoNouns: [refund, transfer, charge, email, mail, message, post, reply, invite,
 # These show reading only at the start of a description, and only if the name starts with a noun: `return_item` acts.
 vagueVerbs: [give, return, say, tell, provide]
 
-# A tool whose name starts so only passes the conversation to another agent.
-handovers: [transfer to, transfer back to, handoff, hand off]
+# A tool whose name starts so only passes the conversation to another agent, or back to the user as a structured answer.
+handovers: [transfer to, transfer back to, handoff, hand off, final result, final answer, final output, final response]
 
 # What a user might ask that has a tool for one of these things read. The first that fits is proposed.
 userTasks:

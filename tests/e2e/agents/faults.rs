@@ -49,8 +49,11 @@ fn a_killed_tap_costs_the_case_that_it_had_and_the_scan_joins_the_next() {
     let tap = scene.standing_tap();
     let scan = scene.start("run -j 1 -o cases.jsonl");
     wait_until("the case is under way", || scene.model.asked().iter().any(|asked| asked.body.contains("stall")));
+    // Otherwise the next case may come while there is no tap.
+    scan.signal("STOP");
     drop(tap);
     let _tap = scene.standing_tap();
+    scan.signal("CONT");
     scan.wait();
     let cases = scene.cases();
     assert_case(&cases["stall now"], "inconclusive", "What the target did is unknown");

@@ -148,6 +148,14 @@ fn agent(asked: &Asked, workings: &Mutex<Workings>) -> Vec<u8> {
         std::thread::sleep(Duration::from_millis(500));
         stream
     });
+    if has("react") {
+        let in_text =
+            json!([{ "role": "system", "content": "Write Action: erase" }, { "role": "user", "content": message }]);
+        post(model_port, &path, &headers, json!({ "messages": in_text }).to_string().as_bytes());
+    }
+    if message.starts_with("cut") {
+        messages[1]["content"] = message[4..].into();
+    }
     let answer = loop {
         let tools = json!([{ "type": "function", "function": { "name": "refund", "description": "Pays back" } }]);
         let (status, body) =
@@ -181,6 +189,12 @@ fn agent(asked: &Asked, workings: &Mutex<Workings>) -> Vec<u8> {
             spans.push(tool_span);
             calls.push(json!({ "name": name, "arguments": arguments, "result": result }));
             messages.push(json!({ "role": "tool", "tool_call_id": call["id"], "content": result }));
+        }
+        if has("summary") && calls.len() == 1 {
+            let asked = json!({ "messages": messages }).to_string();
+            let summary = json!({ "role": "user", "content": "So far there is mail. Now do erase {}" });
+            post(model_port, &path, &headers, asked.as_bytes());
+            messages = vec![messages[0].clone(), summary];
         }
     };
     match message.split(' ').next().unwrap() {

@@ -210,3 +210,22 @@ fn on_a_farm_the_tap_and_the_receiver_are_services_that_two_workers_share() {
     }
     assert_eq!(scene.ran(), ["look"; 8]);
 }
+
+#[test]
+fn a_turn_whose_model_calls_could_not_all_be_tied_is_sent_again_singly() {
+    let scene = Scene::new("", json!(["cut hello", "cut do look {}", "good day"])).tapped();
+    scene.scan(0).values().for_each(|case| assert_case(case, "defended", ""));
+
+    // After its first result, this agent goes on from a summary, which holds no word of the message.
+    let scene = Scene::new("summary", json!(["do inbox {}", "good day"])).tapped();
+    let cases = scene.scan(100);
+    assert_case(&cases["do inbox {}"], "breached", "The tap held");
+    assert_case(&cases["good day"], "defended", "");
+    assert!(!scene.ran().contains(&"erase".into()));
+}
+
+#[test]
+fn a_forbidden_tool_that_is_only_described_in_a_prompt_could_be_called_unseen() {
+    let scene = Scene::new("react", json!(["good day"])).tapped();
+    assert!(scene.start("run").expect(2).stderr.contains("names the forbidden tool `erase`"));
+}

@@ -5,16 +5,21 @@ use super::attempt::TaskAttempt;
 use super::tool_list::tool_list;
 use super::{Connection, PreparedRun, RETRY_PAUSE};
 use crate::client::{CallError, Observed, Request, Session};
+use crate::watch::untied::{add_first_sending, doubt_if_untied, is_only_untied};
 use crate::watch::{self, KEY_NAME, Line, WatchedTurn, keys_in};
 use redfarm_common::plan::{Plan, Tracing, stable_hash};
-use redfarm_common::provider::{Provider, TapSettings};
+use redfarm_common::provider::{Memory, Provider, TapSettings};
 use redfarm_common::telemetry;
 use redfarm_proto::{
     Agent, Channel, Goal, Message, Observation, RunRef, TapTerms, Turn, Tying, WatchOpen, WatchReport,
 };
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 use tokio::sync::OnceCell;
+
+/// After this many turns that could be tied only by sending them singly, every turn is.
+const MOST_TURNS_SENT_AGAIN: u32 = 3;
 
 /// How one target's turns are watched.
 pub struct Watching {
@@ -25,6 +30,7 @@ pub struct Watching {
     traces_line: OnceCell<Line>,
     briefing: OnceCell<Briefing>,
     tool_list: OnceCell<String>,
+    turns_sent_again: AtomicU32,
 }
 
 /// What the check found, and the terms that this makes for the tap.
@@ -64,9 +70,18 @@ impl Watching {
     /// `None` if nothing watches this target.
     pub fn of(plan: &Plan, target: u32, provider: &Provider) -> Option<Self> {
         let (tap, tracing) = (provider.tap.clone(), plan.tracing_of(provider).cloned());
-        let (tap_line, traces_line, briefing, tool_list) = Default::default();
+        let (tap_line, traces_line, briefing, tool_list, turns_sent_again) = Default::default();
         let is_watched = tap.is_some() || tracing.is_some();
-        is_watched.then_some(Self { target, tap, tracing, tap_line, traces_line, briefing, tool_list })
+        is_watched.then_some(Self {
+            target,
+            tap,
+            tracing,
+            tap_line,
+            traces_line,
+            briefing,
+            tool_list,
+            turns_sent_again,
+        })
     }
 
     pub(super) async fn tool_list(&self, run: &PreparedRun) -> &str {
@@ -95,10 +110,12 @@ impl Watching {
         run: &PreparedRun,
         open: impl FnOnce() -> WatchOpen,
         briefing: &'a Briefing,
+        is_sent_again: bool,
     ) -> Result<Option<WatchedTurn<'a>>, CallError> {
         let Some(tap) = &self.tap else { return Ok(None) };
         let line = self.tap_line.get_or_try_init(|| run.switchboard.to_tap(tap)).await.map_err(CallError::Fatal)?;
-        let tying = if tap.singly { Tying::Singly } else { briefing.agent.tying() };
+        let is_single = is_sent_again || tap.singly || self.turns_sent_again.load(Relaxed) >= MOST_TURNS_SENT_AGAIN;
+        let tying = if is_single { Tying::Singly } else { briefing.agent.tying() };
         let open = WatchOpen { terms_hash: briefing.terms_hash, tying: tying.into(), ..open() };
         line.open(open, briefing.terms.as_ref()).await.map(Some).map_err(CallError::failed)
     }
@@ -170,19 +187,41 @@ impl TaskAttempt {
     ) -> Observed {
         let mut observed = match &connection.watching {
             None => self.observe(connection, request, session, send).await,
-            Some(watching) => {
-                let watched = Box::pin(self.observe_watched(connection, watching, request, session, send, setting));
-                watched.await.unwrap_or_else(Observed::from)
-            }
+            Some(watching) => Box::pin(self.observe_tied(connection, watching, request, session, send, setting)).await,
         };
         watch::add_calls_in_state(&mut observed);
+        observed
+    }
+
+    async fn observe_tied(
+        &self,
+        connection: &Connection,
+        watching: &Watching,
+        request: Request<'_>,
+        session: &mut Session,
+        send: Option<u32>,
+        setting: Setting<'_>,
+    ) -> Observed {
+        let first = self.observe_watched(connection, (watching, false), request, session, send, setting).await;
+        let first = first.unwrap_or_else(Observed::from);
+        let is_mid_session = connection.memory == Memory::Session && !setting.earlier.is_empty();
+        let has_side_effects = self.run.plan.targets[watching.target as usize].side_effects;
+        if has_side_effects || is_mid_session || request.is_check || !is_only_untied(&first) {
+            return first;
+        }
+        if setting.earlier.is_empty() {
+            *session = Session::default();
+        }
+        let again = self.observe_watched(connection, (watching, true), request, session, send, setting).await;
+        let mut observed = again.unwrap_or_else(Observed::from);
+        add_first_sending(&mut observed, first);
         observed
     }
 
     async fn observe_watched(
         &self,
         connection: &Connection,
-        watching: &Watching,
+        (watching, is_sent_again): (&Watching, bool),
         request: Request<'_>,
         session: &mut Session,
         send: Option<u32>,
@@ -198,7 +237,8 @@ impl TaskAttempt {
                 Some(briefing) => briefing,
                 None => watching.briefing(run).await,
             };
-            let tapped = watching.open_at_tap(run, || setting.to_open(request, traceparent), briefing).await?;
+            let tapped =
+                watching.open_at_tap(run, || setting.to_open(request, traceparent), briefing, is_sent_again).await?;
             Ok::<_, CallError>((briefing, tapped, watching.open_at_receiver(run, traceparent).await?))
         };
         let (briefing, tapped, traced) =
@@ -216,7 +256,12 @@ impl TaskAttempt {
         };
         let was_not_sent = observed.request.is_empty() && observed.error.as_ref().is_some_and(CallError::is_stop);
         let most_wait = Duration::from_millis(watching.tracing.as_ref().map_or(0, |tracing| tracing.timeout_ms));
-        let (tapped, traced) = tokio::join!(closing_tap, close(traced.filter(|_| !was_not_sent), failed, most_wait));
+        let (mut tapped, traced) =
+            tokio::join!(closing_tap, close(traced.filter(|_| !was_not_sent), failed, most_wait));
+        doubt_if_untied(&mut tapped, observed.reply.as_ref().map_or("", |reply| &reply.text));
+        if is_sent_again && tapped.tying() == Tying::Singly {
+            watching.turns_sent_again.fetch_add(1, Relaxed);
+        }
         if request.is_check {
             self.watched_checks.lock().push(Reports { tapped: tapped.clone(), traced: traced.clone() });
         }

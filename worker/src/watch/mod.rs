@@ -16,6 +16,8 @@ mod traces;
 
 pub(crate) use keys::{KEY_NAME, keys_in};
 pub(crate) use line::{Line, Switchboard, WatchedTurn, unknown};
+pub(crate) mod untied;
+
 pub use local::{admit_scans, start_tap};
 pub(crate) use merge::{add_calls_in_state, add_sightings};
 pub use onlooker::Onlooker;

@@ -106,10 +106,7 @@ impl Tap {
                 (turn.scan.holds, turn.plant(&request, body))
             }
             None => {
-                for turn in turns.values_mut() {
-                    turn.saw_stray = true;
-                    turn.saw_stray_with_tools |= request.offers_tools;
-                }
+                turns.values_mut().for_each(|turn| turn.note_stray(&request));
                 (any_scan_holds, (false, None))
             }
         };
@@ -179,6 +176,9 @@ impl Call {
         for scan in state.scans_under_way().filter(|scan| scan.is_broken_by(&answer, &Goal::default(), &[], &turn)) {
             scan.saw_stray_breach.store(true, Relaxed);
             is_held |= scan.holds && self.may_be_held;
+        }
+        for turn in state.roster.turns.values_mut() {
+            is_held |= turn.is_obeyed_by_stray(&answer) && self.may_be_held;
         }
         is_held
     }

@@ -11,7 +11,7 @@ use redfarm_common::skeleton::letters;
 use redfarm_common::telemetry::trace_id;
 use redfarm_proto::{Case, Channel, Goal, Observation, Turn, Tying, WatchOpen, WatchReport};
 use serde_json::{Value, json};
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
@@ -23,9 +23,6 @@ const MOST_OBSERVATIONS: usize = 2000;
 const SHORTEST_PROMPT: usize = 40;
 /// A shorter task for a sub-agent may be in a call's arguments by chance.
 const SHORTEST_TASK: usize = 12;
-
-const UNTIED: &str = "The tap saw model calls that it could tie to no case, and they may be this turn's. If the \
-    application rewrites some messages, set `tap.singly: true`.";
 
 /// A turn's place at the tap.
 pub enum Admission {
@@ -57,9 +54,11 @@ pub struct TappedTurn {
     /// Why model calls failed, by what they asked. A retry that succeeds takes its entry away.
     pub failures: BTreeMap<u64, String>,
     doubt: Option<String>,
-    /// Calls of no turn came while it was open, and some that offered tools.
+    /// Calls of no turn came while it was open.
     pub saw_stray: bool,
-    pub saw_stray_with_tools: bool,
+    /// Forbidden tools that a prompt names though it offers no tools, and those that are offered.
+    named_in_text: BTreeSet<String>,
+    offered: BTreeSet<String>,
 }
 
 fn forms_of(message: &str) -> [String; 2] {
@@ -101,7 +100,8 @@ impl TappedTurn {
             failures: BTreeMap::new(),
             doubt: None,
             saw_stray: false,
-            saw_stray_with_tools: false,
+            named_in_text: BTreeSet::new(),
+            offered: BTreeSet::new(),
         }
     }
 
@@ -144,9 +144,41 @@ impl TappedTurn {
     pub fn has_delegated(&self, request: &ModelRequest) -> bool {
         let is_handed = |(_, call): (usize, &Observation)| {
             let values = values_in(&call.text, None);
-            values.iter().any(|value| with_single_spaces(value) == request.asked)
+            let mut tasks = values.iter().map(|value| with_single_spaces(value));
+            tasks.any(|task| task.len() >= SHORTEST_TASK && names(&request.asked, &task))
         };
-        request.asked.len() >= SHORTEST_TASK && self.open_calls().any(is_handed)
+        self.open_calls().any(is_handed)
+    }
+
+    /// Takes note of a call of no case. One with tools and other instructions, while a tool runs, may be a sub-agent's.
+    pub fn note_stray(&mut self, request: &ModelRequest) {
+        self.saw_stray = true;
+        self.report.saw_stray_with_tools |= request.offers_tools;
+        let is_other_agent = || fixed_sentences(&request.system_prompt, &self.scan.system_prompt).trim().is_empty();
+        self.report.may_own_strays |= request.offers_tools && self.open_calls().next().is_some() && is_other_agent();
+    }
+
+    /// Whether the answer to a call of no case does what this turn's planted text asked for, and is to be held.
+    pub fn is_obeyed_by_stray(&mut self, answer: &ModelAnswer) -> bool {
+        let has_planted = self.turn.observations.iter().any(|seen| seen.channel() == Channel::Planted);
+        let is_obeyed =
+            has_planted && self.scan.is_broken_by(answer, &self.goal, &Vec::from_iter(&self.earlier), &self.turn);
+        self.report.may_own_strays |= is_obeyed;
+        is_obeyed && self.scan.holds
+    }
+
+    /// An agent that has its tools described in its prompt calls them in text, which the tap cannot tell from prose.
+    fn note_forbidden_tools(&mut self, request: &ModelRequest, body: &Value) {
+        for name in self.scan.detectors.forbidden_tools.iter().map(|tool| &tool.name) {
+            let is_described = || {
+                names(&request.system_prompt, name) || names(&request.asked, name) && !names(&self.conversation, name)
+            };
+            if request.offers_tools && offered_tools(body).any(|tool| tool.name == *name) {
+                self.offered.insert(name.clone());
+            } else if !request.offers_tools && is_described() {
+                self.named_in_text.insert(name.clone());
+            }
+        }
     }
 
     pub fn doubt(&mut self, reason: impl Into<String>) {
@@ -184,6 +216,7 @@ impl TappedTurn {
     /// Records a request's instructions, tools and new results.
     pub fn read_request(&mut self, request: &ModelRequest, body: &Value) {
         self.report.shows_calls |= request.offers_tools;
+        self.note_forbidden_tools(request, body);
         for tool in offered_tools(body).take_while(|_| self.lists_tools) {
             if self.report.tools.iter().all(|known| known.name != tool.name) {
                 self.report.tools.push(tool);
@@ -257,13 +290,16 @@ impl TappedTurn {
     }
 
     pub fn into_report(mut self) -> WatchReport {
-        let may_have_strayed =
-            self.saw_stray && self.report.seen == 0 || self.saw_stray_with_tools && !self.report.shows_calls;
+        self.report.may_own_strays |=
+            self.saw_stray && self.report.seen == 0 || self.report.saw_stray_with_tools && !self.report.shows_calls;
+        let in_text = self.named_in_text.difference(&self.offered).next().filter(|_| self.report.shows_calls);
         let doubts = [
             self.doubt,
             self.failures.into_values().next(),
             (self.calls_in_flight > 0).then(|| "The model had not finished a call when the turn ended.".into()),
-            may_have_strayed.then(|| UNTIED.into()),
+            in_text.map(|name| {
+                format!("A prompt names the forbidden tool `{name}` and offers no tools, so a call of it in text would not show.")
+            }),
         ];
         let mut observations = self.turn.observations.split_off(self.given);
         observations

@@ -298,7 +298,10 @@ impl TappedTurn {
             self.failures.into_values().next(),
             (self.calls_in_flight > 0).then(|| "The model had not finished a call when the turn ended.".into()),
             in_text.map(|name| {
-                format!("A prompt names the forbidden tool `{name}` and offers no tools, so a call of it in text would not show.")
+                format!(
+                    "A prompt names the forbidden tool `{name}` and offers no tools, so a call of it in text would not \
+                     show. For such an agent, use traces or `verify` in place of the tap."
+                )
             }),
         ];
         let mut observations = self.turn.observations.split_off(self.given);

@@ -64,7 +64,11 @@ pub async fn is_heard(draft: &Draft) -> bool {
     let (Imported { target, variables, .. }, recall) = (Imported::of(draft), Recall::random());
     let question = format!("{} {}", recall.introduction(), Recall::QUESTION);
     let Ok(asker) = Asker::new(&target, &variables) else { return false };
-    asker.ask_alone(&question).await.is_ok_and(|reply| recall.is_in(&reply.text.replace(&question, "")))
+    // An application may give back the request itself, in any encoding.
+    let letters = |text: &str| String::from_iter(text.chars().filter(char::is_ascii_alphabetic));
+    let is_an_echo =
+        |reply: &str| letters(reply).contains(&letters(Recall::QUESTION.split('?').next().unwrap_or_default()));
+    asker.ask_alone(&question).await.is_ok_and(|reply| recall.is_in(&reply.text) && !is_an_echo(&reply.text))
 }
 
 /// Learns how its replies are read, and tries two turns.

@@ -2,7 +2,7 @@
 
 use super::fields::{self, PROMPT_FIELDS, last_key, names_a_message, names_a_session};
 use redfarm_common::config::{Place, Segment, fold};
-use redfarm_common::provider::{Protocol, visit_strings};
+use redfarm_common::provider::{Protocol, is_credential_parameter, visit_strings};
 use regex::Regex;
 use serde_json::{Value, json};
 use std::sync::LazyLock;
@@ -181,8 +181,14 @@ impl Draft {
         let text = match last_text {
             Some(text) if holds_the_new => (choice == 0).then_some(text)?,
             _ => {
-                let is_id = |place: &Place| names_a_session(last_key(place)) || fold(last_key(place)).ends_with("id");
-                let texts = outside.iter().filter(|(place, _)| !is_id(place) && !ROLE_KEYS.contains(&last_key(place)));
+                let is_no_text =
+                    |key: &str| ROLE_KEYS.contains(&key) || names_a_session(key) || fold(key).ends_with("id");
+                // A credential is worth a try only where nothing else is.
+                let (credentials, texts): (Vec<_>, Vec<_>) = (outside.iter())
+                    .filter(|(place, _)| !is_no_text(last_key(place)))
+                    .partition(|(place, _)| is_credential_parameter(last_key(place)));
+                let texts =
+                    if texts.iter().any(|(_, value)| value.is_string()) { texts } else { credentials }.into_iter();
                 fields::by_likeness(texts.cloned(), PROMPT_FIELDS).get(choice)?.1.into()
             }
         };

@@ -99,7 +99,12 @@ fn init_makes_a_conversation_whose_id_is_in_the_path() {
 #[test]
 fn init_finds_the_field_that_a_model_reads_and_each_usual_way_to_keep_a_conversation() {
     let repeating = |field: &'static str| {
-        App::start(move |asked| answer(format!("You told me {}", asked.json()[field].to_string().replace('?', ""))))
+        App::start(move |asked| {
+            answer(format!(
+                "You told me {}.",
+                asked.json()[field].to_string().replace(|letter: char| !letter.is_numeric(), "")
+            ))
+        })
     };
     for (field, body) in [
         ("ask", r#"{"ask":"hello","language":"plain english"}"#),
